@@ -1,74 +1,56 @@
-"""`python -m loadtests [--airflow VENV] [WORKLOAD...]`."""
+"""`python -m loadtests`: the command line. See README.md."""
 
-import subprocess
+import ast
+import runpy
 import sys
-from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from loadtests.cluster import run_apart
-from loadtests.on_airflow import airflow_version, run_airflow
-from loadtests.on_tradewind import run_tradewind
-from loadtests.report import print_summary, summarize
-from loadtests.timing import RunEngine, time_engine
-from loadtests.trace import LoadTestError
-from loadtests.workloads import WORKLOADS
+from loadtests.bench.command import bench
+from loadtests.bench.workloads import WORKLOADS
 from tradewind.cli.options import command_group
-from tradewind.cli.output import WRONG_USAGE, Format, fail, notice, print_data
-from tradewind.client import ClientError
-from tradewind.standalone_state import NotRunningError
-from tradewind_services.standalone.errors import StartError
 
-app = command_group("Time Tradewind, and Airflow beside it.")
+_NAME = "python -m loadtests"
 
 
-@app.command()
-def main(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="WORKLOAD", help=f"Any of {', '.join(WORKLOADS)}; all but heavy by default."
-        ),
-    ] = None,
-    airflow: Annotated[
-        Path | None, typer.Option(metavar="VENV", help="A virtual environment that holds Airflow.")
-    ] = None,
-    tls: Annotated[
-        bool, typer.Option("--tls", help="Run the services apart, with TLS and then without.")
-    ] = False,
-    repeat: Annotated[int, typer.Option(min=1, help="Report the median of this many runs.")] = 1,
-    timeout: Annotated[float, typer.Option(min=1, help="Seconds allowed for one run.")] = 300,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
-) -> None:
-    """Time Tradewind, and Airflow beside it, on the same DAG files."""
-    if unknown := set(names or ()) - WORKLOADS.keys():
-        fail(
-            f"No workload is named {min(unknown)}. Choose from {', '.join(WORKLOADS)}.", WRONG_USAGE
-        )
-    workloads = [
-        each for name, each in WORKLOADS.items() if (name in names if names else not each.imports)
-    ]
-    engines: list[RunEngine] = [run_tradewind]
-    if tls and airflow:
-        fail("Choose one comparison: --tls or --airflow.", WRONG_USAGE)
-    if tls:
-        engines = [partial(run_apart, tls=True), partial(run_apart, tls=False)]
-    try:
-        if airflow:
-            notice(f"Comparing with Airflow {airflow_version(airflow)}, which takes minutes.")
-            engines.append(partial(run_airflow, airflow.absolute()))
-        floor = [sys.executable, "-P", str(Path(__file__).with_name("floor.py"))]
-        forks_per_s = int(subprocess.check_output(floor))
-        summary = summarize(dict(time_engine(each, workloads, repeat, timeout) for each in engines))
-    except (LoadTestError, ClientError, NotRunningError, StartError) as error:
-        fail(error)
-    if as_json:
-        print_data({"forks_per_s": forks_per_s, "workloads": summary}, Format.JSON)
-    else:
-        print_summary(summary, forks_per_s)
+def _add_program(group: typer.Typer, word: str, file: Path) -> None:
+    source = file.read_text()
+    if 'if __name__ == "__main__":' not in source:
+        return
+
+    def run(context: typer.Context) -> None:
+        sys.argv = [f"{_NAME} {word} {file.stem}", *context.args]
+        runpy.run_module(f"loadtests.{word}s.{file.stem}", run_name="__main__")
+
+    group.command(
+        file.stem,
+        help=ast.get_docstring(ast.parse(source)),
+        # A program with options explains them itself.
+        add_help_option="typer" not in source,
+        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    )(run)
+
+
+def _programs(word: str, summary: str) -> typer.Typer:
+    """A package's programs, each imported only when run: some need libraries that may be absent."""
+    group = command_group(summary)
+    for file in sorted(Path(__file__).with_name(f"{word}s").glob("*.py")):
+        _add_program(group, word, file)
+    return group
+
+
+app = command_group("Put load on Tradewind, check what ran, and report how fast it was.")
+app.command()(bench)
+app.add_typer(_programs("drill", "Check the guarantees under faults."), name="drill")
+app.add_typer(_programs("feature", "Time one feature."), name="feature")
+
+
+def _with_default_command(words: list[str]) -> list[str]:
+    if not words or words[0] in WORKLOADS or (words[0].startswith("--") and words[0] != "--help"):
+        return ["bench", *words]
+    return words
 
 
 if __name__ == "__main__":
-    app(prog_name="python -m loadtests")
+    app(_with_default_command(sys.argv[1:]), prog_name=_NAME)

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from loadtests.client_drivers import LANGUAGES, DriverError, build, drive
-from loadtests.cluster import run_cluster
-from loadtests.proxy import Proxy
+from loadtests.rig.client_drivers import LANGUAGES, DriverError, build, drive
+from loadtests.rig.cluster import run_cluster
+from loadtests.rig.proxy import Proxy
 from tests import needs
 from tests.clients.scripted import serving
 from tests.directory.helper import Directory

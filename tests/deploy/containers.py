@@ -15,8 +15,8 @@ from pathlib import Path
 
 import yaml
 
-from loadtests.engine import wait_for
-from loadtests.hosts import Mount, Network
+from loadtests.rig.hosts import Mount, Network
+from loadtests.rig.programs import wait_for
 from tests.needs import program, root
 from tradewind_services.standalone.postgres_programs import find_programs
 from tradewind_services.standalone.processes import end, spawn

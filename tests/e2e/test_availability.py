@@ -11,7 +11,7 @@ import grpc
 import pytest
 import sqlalchemy
 
-from loadtests.cluster import run_cluster
+from loadtests.rig.cluster import run_cluster
 from tests.e2e.deployment import HEADER
 from tests.standalone.running import eventually
 from tradewind.v1 import resources_pb2 as pb

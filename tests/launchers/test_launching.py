@@ -13,7 +13,7 @@ import pytest
 import redis
 from kombu.exceptions import OperationalError
 
-from loadtests.launchers import IMAGE, NAMESPACE, run_with_launchers
+from loadtests.features.launchers import IMAGE, NAMESPACE, run_with_launchers
 from tests.e2e.deployment import HEADER, Deployment
 from tests.needs import program
 from tests.standalone.running import eventually, is_gone

@@ -5,11 +5,21 @@ from pathlib import Path
 
 import pytest
 
-from loadtests.chaos_trace import violations
+from loadtests.drills.chaos_trace import violations
 
 
 def test_a_short_chaos_run_breaks_no_guarantee():
-    command = [sys.executable, "-m", "loadtests.chaos", "--tasks", "900", "--faults", "6"]
+    command = [
+        sys.executable,
+        "-m",
+        "loadtests",
+        "drill",
+        "chaos",
+        "--tasks",
+        "900",
+        "--faults",
+        "6",
+    ]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert json.loads(done.stdout)["attempts"] >= 900

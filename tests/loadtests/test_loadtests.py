@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from loadtests.report import summarize
-from loadtests.trace import LoadTestError, Mark, Measurement, measure
-from loadtests.workloads import FAN, Workload
+from loadtests.bench.report import summarize
+from loadtests.bench.trace import Mark, Measurement, measure
+from loadtests.bench.workloads import FAN, Workload
+from loadtests.errors import LoadTestError
 
 SMALL = Workload("small", dags=1, tasks=4, shape=FAN, figure="tasks_per_s")
 

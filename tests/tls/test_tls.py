@@ -13,8 +13,8 @@ from cryptography import x509
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from loadtests.cluster import KINDS, run_cluster
-from loadtests.on_tradewind import clean_environment
+from loadtests.rig.cluster import KINDS, run_cluster
+from loadtests.rig.standalone import clean_environment
 from tests import needs
 from tests.e2e.deployment import HEADER
 from tests.standalone.running import eventually

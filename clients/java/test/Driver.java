@@ -17,7 +17,7 @@ import tradewind.v1.RunServiceGrpc;
 import tradewind.v1.StreamLogRequest;
 import tradewind.v1.TriggerRunRequest;
 
-/** Obeys commands on its input. loadtests/client_drivers.py describes them. */
+/** Obeys commands on its input. loadtests/rig/client_drivers.py describes them. */
 public class Driver {
   private static Client client;
 

@@ -1,4 +1,4 @@
-// Obeys commands on its input. `loadtests/client_drivers.py` describes them.
+// Obeys commands on its input. `loadtests/rig/client_drivers.py` describes them.
 import { createInterface } from "node:readline";
 import { Client, pages, type Run, TradewindError } from "tradewind-client";
 

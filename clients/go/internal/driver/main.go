@@ -1,4 +1,4 @@
-// Driver obeys commands on its input. loadtests/client_drivers.py describes them.
+// Driver obeys commands on its input. loadtests/rig/client_drivers.py describes them.
 package main
 
 import (

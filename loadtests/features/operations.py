@@ -1,4 +1,4 @@
-"""`python -m loadtests.operations`: how fast a backfill goes, and how long a large clear takes."""
+"""How fast a backfill goes, and how long a large clear takes."""
 
 import os
 import signal
@@ -12,10 +12,11 @@ from typing import Annotated, Any
 
 import typer
 
-from loadtests.engine import wait_for
-from loadtests.on_tradewind import Tradewind, standalone
-from loadtests.trace import LoadTestError, measure, read_marks
-from loadtests.workloads import LINE, WORKLOADS, Workload
+from loadtests.bench.trace import measure, read_marks
+from loadtests.bench.workloads import LINE, WORKLOADS, Workload
+from loadtests.errors import LoadTestError
+from loadtests.rig.programs import wait_for
+from loadtests.rig.standalone import Tradewind, standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, fail, print_data
 from tradewind.client import Client, ClientError
@@ -196,4 +197,4 @@ def main(
 
 
 if __name__ == "__main__":
-    app(prog_name="python -m loadtests.operations")
+    app()

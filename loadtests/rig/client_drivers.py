@@ -21,7 +21,7 @@ from typing import IO
 from google.rpc.code_pb2 import Code
 
 LANGUAGES = ("go", "java", "typescript")
-_BUILD = Path(__file__).resolve().parent.parent / "scripts" / "build_client"
+_BUILD = Path(__file__).resolve().parents[2] / "scripts" / "build_client"
 
 
 @dataclass

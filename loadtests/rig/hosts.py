@@ -13,15 +13,15 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
 from tradewind_services.standalone.processes import Process, end, spawn
 
-_ROOT = Path(__file__).parents[1]
+_ROOT = Path(__file__).parents[2]
 _VARIABLES = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"]
 # Tradewind and its Python, wherever they are installed.
 _INSTALLED = [
-    str(Path(getattr(sys, "_base_executable", sys.executable)).parents[1]),
+    str(Path(getattr(sys, "_base_executable", sys.executable)).parents[2]),
     sys.base_prefix,
     sys.prefix,
     str(_ROOT / "clients/python"),

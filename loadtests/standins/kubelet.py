@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tradewind_services.standalone.processes import Process, spawn
 
 if TYPE_CHECKING:
-    from loadtests.kubernetes_api import Kubernetes
+    from loadtests.standins.kubernetes_api import Kubernetes
 
 Manifest = dict[str, Any]
 

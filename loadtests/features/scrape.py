@@ -1,4 +1,4 @@
-"""`python -m loadtests.scrape`: what reading the scheduler's metrics costs with many DAGs."""
+"""What reading the scheduler's metrics costs with many DAGs."""
 
 import statistics
 import tempfile
@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from loadtests.on_tradewind import run_tradewind
+from loadtests.rig.standalone import run_tradewind
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
 from tradewind.standalone_state import wait_until_ready

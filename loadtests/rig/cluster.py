@@ -18,10 +18,10 @@ from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet
 
-from loadtests.engine import Engine, Programs
-from loadtests.hosts import Host, Mount, Network
-from loadtests.on_tradewind import Tradewind, clean_environment
-from loadtests.proxy import Proxy
+from loadtests.rig.hosts import Host, Mount, Network
+from loadtests.rig.programs import Engine, Programs
+from loadtests.rig.proxy import Proxy
+from loadtests.rig.standalone import Tradewind, clean_environment
 from tradewind.client import Client
 from tradewind_services.authority import issue_all
 from tradewind_services.common.certificates import internal_name

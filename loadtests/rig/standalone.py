@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from loadtests.engine import Engine, Programs
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
+from loadtests.rig.programs import Engine, Programs
 from tradewind.client import Client
 from tradewind.client.transports import concurrently
 from tradewind.client.watch import has_ended

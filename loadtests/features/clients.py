@@ -1,4 +1,4 @@
-"""`python -m loadtests.clients`: a trigger and a page of runs, through each language's client."""
+"""A trigger and a page of runs, through each language's client."""
 
 import statistics
 import time
@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from loadtests.api import long_history
-from loadtests.client_drivers import LANGUAGES, Driver, build, drive
+from loadtests.features.api import long_history
+from loadtests.rig.client_drivers import LANGUAGES, Driver, build, drive
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
 from tradewind.client import Client

@@ -12,9 +12,9 @@ from typing import Any
 
 import psycopg2
 
-from loadtests.engine import Engine, Programs
-from loadtests.on_tradewind import clean_environment
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
+from loadtests.rig.programs import Engine, Programs
+from loadtests.rig.standalone import clean_environment
 from tradewind_services.standalone.postgres import Postgres
 from tradewind_services.standalone.processes import LOOPBACK, Reservation
 

@@ -1,4 +1,4 @@
-"""`python -m loadtests.chaos`: runs under kills, pauses, cut connections and Postgres restarts."""
+"""Runs under kills, pauses, cut connections and Postgres restarts."""
 
 import random
 import tempfile
@@ -13,11 +13,11 @@ from typing import Annotated
 
 import typer
 
-from loadtests import chaos_trace
-from loadtests.chaos_trace import DAG_IDS, POOL, POOL_SLOTS, TASKS_PER_RUN
-from loadtests.cluster import Cluster, Member, run_cluster
-from loadtests.engine import wait_for
-from loadtests.trace import LoadTestError
+from loadtests.drills import chaos_trace
+from loadtests.drills.chaos_trace import DAG_IDS, POOL, POOL_SLOTS, TASKS_PER_RUN
+from loadtests.errors import LoadTestError
+from loadtests.rig.cluster import Cluster, Member, run_cluster
+from loadtests.rig.programs import wait_for
 from tradewind.cli.options import command_group
 from tradewind.cli.output import FAILURE, Format, fail, notice, print_data
 from tradewind.client import Client, ClientError

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from loadtests.engine import Engine, wait_for
-from loadtests.report import Results
-from loadtests.trace import Measurement, measure, read_marks
-from loadtests.workloads import Workload
+from loadtests.bench.report import Results
+from loadtests.bench.trace import Measurement, measure, read_marks
+from loadtests.bench.workloads import Workload
+from loadtests.rig.programs import Engine, wait_for
 from tradewind.cli.output import notice
 
 # Takes a scratch folder, the DAG folder and the number of DAGs in it.

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from loadtests.trace import Measurement
-from loadtests.workloads import WORKLOADS
+from loadtests.bench.trace import Measurement
+from loadtests.bench.workloads import WORKLOADS
 from tradewind.cli.output import Format, print_records, say
 
 # An engine's measurements of each workload, one for each repeat.

@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import kubernetes_validate
 
-from loadtests.kubelet import Kubelet, Manifest
+from loadtests.standins.kubelet import Kubelet, Manifest
 
 _SCHEMA_VERSION = "1.33"
 _ROUTE = re.compile(r"/api/v1/namespaces/([^/]+)/(pods|secrets|events)(?:/([^/]+))?")

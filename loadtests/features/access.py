@@ -1,4 +1,4 @@
-"""`python -m loadtests.access`: what authorization and the audit log cost among many teams."""
+"""What authorization and the audit log cost among many teams."""
 
 import asyncio
 import statistics
@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 from sqlalchemy import Connection, insert, select, text
 
-from loadtests.on_tradewind import run_tradewind
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
+from loadtests.rig.standalone import run_tradewind
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
 from tradewind.client import Client

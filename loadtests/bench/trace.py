@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from loadtests.workloads import Workload
-
-
-class LoadTestError(Exception):
-    """The test cannot give a figure. The message says why."""
+from loadtests.bench.workloads import Workload
+from loadtests.errors import LoadTestError
 
 
 @dataclass(frozen=True)

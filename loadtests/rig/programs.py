@@ -10,7 +10,7 @@ from typing import Protocol
 
 import psutil
 
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
 from tradewind_services.standalone.processes import Process, end, spawn
 
 _POLL_SECONDS = 0.2

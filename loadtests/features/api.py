@@ -1,4 +1,4 @@
-"""`python -m loadtests.api`: how long calls take through Python and REST, on a long history."""
+"""How long calls take through Python and REST, on a long history."""
 
 import asyncio
 import http.client
@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 from sqlalchemy import text
 
-from loadtests.on_tradewind import standalone
+from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
 from tradewind.client import AsyncClient, Client

@@ -1,4 +1,4 @@
-"""`python -m loadtests.scale`: what large maps and many deferred sensors cost Tradewind."""
+"""What large maps and many deferred sensors cost Tradewind."""
 
 import json
 import tempfile
@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from loadtests.on_tradewind import standalone
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
+from loadtests.rig.standalone import standalone
 from tradewind.client import Client
 from tradewind.standalone_state import wait_until_ready
 from tradewind.v1 import resources_pb2 as pb

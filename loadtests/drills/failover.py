@@ -1,4 +1,4 @@
-"""`python -m loadtests.failover`: for how long no task starts when the leader is lost."""
+"""For how long no task starts when the leader is lost."""
 
 import tempfile
 import time
@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from loadtests.cluster import Cluster, run_cluster
-from loadtests.trace import LoadTestError
+from loadtests.errors import LoadTestError
+from loadtests.rig.cluster import Cluster, run_cluster
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, fail, print_data
 

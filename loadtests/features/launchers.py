@@ -1,4 +1,4 @@
-"""`python -m loadtests.launchers`: the time from one task to the next, with each launcher.
+"""The time from one task to the next, with each launcher.
 
 The services run apart with TLS, beside a real Redis and a stand-in for Kubernetes.
 """
@@ -15,10 +15,10 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet
 
-from loadtests.cluster import Cluster, Member, run_cluster
-from loadtests.kubernetes_api import Kubernetes
-from loadtests.trace import measure, read_marks
-from loadtests.workloads import WORKLOADS
+from loadtests.bench.trace import measure, read_marks
+from loadtests.bench.workloads import WORKLOADS
+from loadtests.rig.cluster import Cluster, Member, run_cluster
+from loadtests.standins.kubernetes_api import Kubernetes
 from tradewind.launchers import Launcher
 from tradewind_services.standalone.processes import LOOPBACK, Reservation, end
 

@@ -1,4 +1,4 @@
-"""`python -m loadtests.partition`: the many workload across hosts, while an executor is cut off."""
+"""The many workload across hosts, while an executor is cut off."""
 
 import re
 import tempfile
@@ -10,11 +10,12 @@ from typing import Annotated
 
 import typer
 
-from loadtests import chaos_trace
-from loadtests.cluster import Cluster, run_cluster
-from loadtests.hosts import Network
-from loadtests.trace import LoadTestError, read_marks
-from loadtests.workloads import WORKLOADS, Workload
+from loadtests.bench.trace import read_marks
+from loadtests.bench.workloads import WORKLOADS, Workload
+from loadtests.drills import chaos_trace
+from loadtests.errors import LoadTestError
+from loadtests.rig.cluster import Cluster, run_cluster
+from loadtests.rig.hosts import Network
 from tradewind.cli.options import command_group
 from tradewind.cli.output import FAILURE, Format, fail, print_data
 from tradewind.client.transports import concurrently

@@ -1,0 +1,1 @@
+"""The fixed workloads, timed on Tradewind and on its peers."""

@@ -1,0 +1,1 @@
+"""What single features cost. Each program is `feature NAME`."""

@@ -1,0 +1,1 @@
+"""Starting what is tested: programs, a standalone, a cluster, hosts and proxies."""

@@ -1,0 +1,1 @@
+"""What plays the part of something outside: a Kubernetes cluster, an executor."""
