@@ -135,3 +135,23 @@ def test_a_late_hello_of_a_dead_incarnation_gives_up_nothing_that_runs():
     hello = {"executor_id": "one", "incarnation": "dead", "sequence": 1}
     world.step(events.FromExecutor(999, TEAM, pb.ConnectExecutorRequest(hello=hello)))
     assert (world.states(run), list(world.hang_ups)) == ({"t": "queued"}, [999])
+
+
+def test_simulated_and_real_executors_are_never_given_each_others_work():
+    simulated = dag("simulated", task("pretend", queue="tradewind-simulated-1"))
+    world = World(simulated, dag("real", task("work"), callbacks=["dag_success"]), capacity=0)
+    hello = {"executor_id": "two", "capacity": 9, "queues": ["tradewind-simulated-2", "*"]}
+    world.step(events.FromExecutor(-1, TEAM, pb.ConnectExecutorRequest(hello=hello)))
+    world.trigger("simulated")
+    world.trigger("real")
+    world.capacity = 9
+    world.connect()
+    assert world.running() == ["work"]
+    world.capacity = 0
+    world.connect()
+    world.end("work")
+    assert not world.told[-1].assignments
+
+    hello |= {"queues": ["tradewind-simulated-1"], "sequence": 1}
+    world.step(events.FromExecutor(-2, TEAM, pb.ConnectExecutorRequest(hello=hello)))
+    assert [each.task_id for each in world.told[-2].assignments] == ["pretend"]

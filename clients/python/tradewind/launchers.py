@@ -12,3 +12,5 @@ class Launcher(StrEnum):
 DEFAULT_QUEUE = "default"
 # In an executor's `queues`.
 EVERY_QUEUE = "*"
+# Begins the queues of simulated executors, which only pretend to run what they are sent.
+SIMULATED_QUEUE_PREFIX = "tradewind-simulated-"

@@ -18,6 +18,8 @@ _CHANNEL_OPTIONS = [
     *LIVENESS_OPTIONS,
     # A proxy that is set for the tasks' sake must not see the services' tokens.
     ("grpc.enable_http_proxy", 0),
+    # Each channel has a connection of its own, and so no other's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
 ]
 # How long calls may go on under a certificate that has been renewed.
 _OLD_CALLS_SECONDS = 60

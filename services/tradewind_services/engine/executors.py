@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from tradewind.internal.v1.attempt_pb2 import Deferral, Outcome, Result
-from tradewind.launchers import Launcher
+from tradewind.launchers import SIMULATED_QUEUE_PREFIX, Launcher
 from tradewind_services.engine import attempts, outcomes
 from tradewind_services.engine.definition import Route
 from tradewind_services.engine.events import FromExecutor
@@ -79,6 +79,7 @@ def _welcome(state: State, event: FromExecutor) -> None:
     executor.is_pod = bool(event.attempt_id)
     if not executor.is_pod:
         executor.capacity, executor.queues = hello.capacity, frozenset(hello.queues)
+        executor.is_simulated = any(q.startswith(SIMULATED_QUEUE_PREFIX) for q in hello.queues)
         executor.launcher = hello.launcher or Launcher.FORK
         executor.launch_seconds = hello.launch_seconds
     state.executor_sessions[event.session] = executor
@@ -153,7 +154,8 @@ def on_pulse(state: State) -> None:
     for executor in list(state.executors.values()):
         executor.silent_pulses += 1
         lease = executor.record.lease_seconds
-        is_spent = executor.is_pod and executor.session is None and not executor.attempts
+        is_idle = executor.session is None and not executor.attempts
+        is_spent = is_idle and (executor.is_pod or executor.is_simulated)
         if is_spent or executor.silent_pulses > lease + _GRACE_PULSES:
             _hang_up(state, executor, "The executor's lease is over.")
             reason = f"Its executor was not heard from for {lease:g} s, so it was killed."

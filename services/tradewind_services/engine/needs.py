@@ -1,6 +1,6 @@
 """The limits that a task instance must get past, and the queues through which executors take it."""
 
-from tradewind.launchers import DEFAULT_QUEUE, EVERY_QUEUE, Launcher
+from tradewind.launchers import DEFAULT_QUEUE, EVERY_QUEUE, SIMULATED_QUEUE_PREFIX, Launcher
 from tradewind_services.engine.admission import Limit, LimitKind, Needs
 from tradewind_services.engine.definition import Route, Task
 from tradewind_services.engine.graph import Run
@@ -75,6 +75,9 @@ def _is_meant(executor: Executor, route: Route) -> bool:
     (queue, launcher), queues = route, executor.queues
     if launcher and launcher != executor.launcher:
         return False
+    if executor.is_simulated or queue.startswith(SIMULATED_QUEUE_PREFIX):
+        # It must never be given real work, and a real one must not spoil a measurement.
+        return queue in queues and queue.startswith(SIMULATED_QUEUE_PREFIX)
     if queue in queues or EVERY_QUEUE in queues:
         return True
     if executor.launcher == Launcher.FORK:

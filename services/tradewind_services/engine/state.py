@@ -134,6 +134,8 @@ class Executor:
     launch_seconds: float = 0
     # It holds one attempt's token, and is of no use once that attempt has ended.
     is_pod: bool = False
+    # A load test's. It runs nothing, and never comes back.
+    is_simulated: bool = False
 
 
 @dataclass(slots=True, eq=False)
