@@ -21,6 +21,7 @@ from tests.access.calls import METHODS, path_of, request_of
 from tradewind.internal.v1.query_pb2 import Query
 from tradewind_services.api.rest.routes import OPERATIONS
 from tradewind_services.api.web.app import routes_of
+from tradewind_services.api.web.grpc_web import GrpcWeb
 from tradewind_services.api.web.site import Site
 from tradewind_services.common.access import RULES, TASK_QUERY
 from tradewind_services.common.permissions import BUILT_IN_ROLES, Kind
@@ -33,7 +34,8 @@ READS = re.compile(r"(Get|BatchGet|List|Watch|Stream|Explain|Export|Count|Search
 # What removes the things that the others point at comes last.
 PATHS = sorted(METHODS, key=lambda path: (METHODS[path].name.startswith("Delete"), path))
 PUBLIC = [path for path in PATHS if path.startswith("/tradewind.v1.")]
-ROUTES = [route.name for route in routes_of(Mock(route=partial(Site.route, None)), 0)]
+_SITE = Mock(route=partial(Site.route, None))
+ROUTES = [route.name for route in routes_of(_SITE, GrpcWeb(_SITE), 0)]
 
 _DATES = {"from_date": "2020-01-01T00:00Z", "to_date": "2020-01-01T00:00Z"}
 # By handler: what gets a change past the checks of its input, so that access decides.

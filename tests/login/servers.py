@@ -11,6 +11,7 @@ from cryptography.fernet import Fernet
 from sqlalchemy import select
 from werkzeug.serving import make_server
 
+from tests.api.grpc_web import call
 from tests.directory.helper import Directory
 from tests.standalone.running import Standalone, eventually
 from tradewind.client import Client, ClientError
@@ -128,9 +129,9 @@ class Browser(httpx2.Client):
         return self.cookies.get("tradewind_session")
 
     def name(self, **options):
-        """Who the home page says that this is."""
-        found = re.search(r"Signed in as <strong>(.*?)<", self.get("/", **options).text)
-        return found and html.unescape(found[1])
+        """Who the API says that this is."""
+        reply = call(self, "GetCaller", **options)
+        return reply.messages[0].name if reply.messages else None
 
     def sign_in(self, username, password=PASSWORD, **form):
         return self.post("/login", data={"username": username, "password": password, **form})

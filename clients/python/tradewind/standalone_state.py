@@ -51,6 +51,7 @@ class StandaloneState(ProcessId):
     grpc_address: str = ""
     http_url: str = ""
     database_url: str = field(default="", repr=False)
+    owner_link_key: str = field(default="", repr=False)
     services: tuple[ServiceState, ...] = ()
 
     def write(self, home: Path) -> None:

@@ -31,6 +31,7 @@ from tradewind_services.api.runs import RunServicer
 from tradewind_services.api.secrets import ConnectionServicer, VariableServicer
 from tradewind_services.api.system import SystemServicer
 from tradewind_services.api.web.app import build_app
+from tradewind_services.api.web.grpc_web import GrpcWeb
 from tradewind_services.api.web.site import Site
 from tradewind_services.api.xcoms import XComServicer
 from tradewind_services.common.service import Service
@@ -101,7 +102,8 @@ async def serve(settings: Settings) -> None:
     for servicer in _SERVICERS:
         _add(service, "tradewind.v1", servicer(backend))
     site = Site(settings, backend, service.guard, logins)
-    service.mount(build_app(site, int(service.address.rpartition(":")[2])))
+    grpc_web = GrpcWeb(site)
+    service.mount(build_app(site, grpc_web, int(service.address.rpartition(":")[2])))
     _add(
         service, "tradewind.internal.v1", DataServicer(backend, service.guard, settings.max_log_mb)
     )
@@ -113,6 +115,7 @@ async def serve(settings: Settings) -> None:
             service.set_ready(True),
             backend.leader.keep_in_touch(),
             logins.refresher.run(),
+            grpc_web.end_calls_when_cancelled(),
             collect_garbage(backend),
             trim_audit_log(backend.database, settings.audit_retention_days),
             keep_history_short(backend, settings.retention_days),

@@ -145,10 +145,23 @@ _METHODS: dict[str, dict[str, Rule]] = {
         "PutBlobs PutSnapshot": for_served_team(Kind.PARSER),
     },
 }
+# The page at these addresses holds no data.
+UI_PATHS = [
+    "/",
+    *(
+        f"/{section}{below}"
+        for section in ("dags", "runs", "tasks", "assets", "dependencies", "admin", "account")
+        for below in ("", "/{path:path}")
+    ),
+]
+_IDENTIFIED = for_services(*SIGNED_IN.kinds, Kind.ANONYMOUS)
 # By "METHOD /path/{template}". One that goes on to call handlers meets their rules too.
 _ROUTES: dict[str, Rule] = {
-    "GET /": OPEN,
+    **{f"GET {path}": OPEN for path in UI_PATHS},
+    "POST /rpc/{service}/{method}": _IDENTIFIED,
+    "GET /static/app/{name:path}": OPEN,
     "GET /static/{name}": OPEN,
+    "GET /enter": OPEN,
     "GET /login": OPEN,
     "POST /login": OPEN,
     "GET /login/{provider}": OPEN,
@@ -166,7 +179,7 @@ _ROUTES: dict[str, Rule] = {
     "GET /api/v2/version": OPEN,
     # Airflow's REST API reads and changes nothing but through the methods above.
     **{
-        f"{method} /api/{version}/{{path:path}}": for_services(*SIGNED_IN.kinds, Kind.ANONYMOUS)
+        f"{method} /api/{version}/{{path:path}}": _IDENTIFIED
         for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
         for version in ("v1", "v2")
     },

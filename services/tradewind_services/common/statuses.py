@@ -13,7 +13,7 @@ from tradewind_services.refusal import Refusal
 _MOST_MESSAGE_BYTES = 1000
 
 
-async def abort(context: "grpc.aio.ServicerContext[Any, Any]", refusal: Refusal) -> NoReturn:
+def status_of(refusal: Refusal) -> Any:
     message = str(refusal).encode(errors="replace")[:_MOST_MESSAGE_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=code_pb2.Code.Value(refusal.code), message=message)
     status.details.add().Pack(
@@ -27,5 +27,10 @@ async def abort(context: "grpc.aio.ServicerContext[Any, Any]", refusal: Refusal)
         retry = error_details_pb2.RetryInfo()
         retry.retry_delay.FromMicroseconds(round(refusal.retry_after * 1e6))
         status.details.add().Pack(retry)
+    return status
+
+
+async def abort(context: "grpc.aio.ServicerContext[Any, Any]", refusal: Refusal) -> NoReturn:
+    status = status_of(refusal)
     trailers = ((DETAILS_KEY, status.SerializeToString()),)
-    await context.abort(grpc.StatusCode[refusal.code], message, trailers)
+    await context.abort(grpc.StatusCode[refusal.code], status.message, trailers)

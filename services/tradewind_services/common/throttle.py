@@ -31,10 +31,18 @@ def check_size(method: str, request: object) -> None:
         message = "The request is not this method's message, or is nested too deeply."
         raise Refusal("INVALID_ARGUMENT", message)
     if method.startswith("/tradewind.v1.") and isinstance(request, Message):
-        most = MAX_BULK_REQUEST_BYTES if method.startswith(_TAKE_BULK) else MAX_REQUEST_BYTES
-        if request.ByteSize() > most:
-            message = f"A request to {method.rpartition('/')[2]} is at most {most // MIB} MiB."
-            raise Refusal("INVALID_ARGUMENT", message, reason=Reason.TOO_LARGE)
+        if request.ByteSize() > most_bytes(method):
+            raise too_large(method)
+
+
+def most_bytes(method: str) -> int:
+    return MAX_BULK_REQUEST_BYTES if method.startswith(_TAKE_BULK) else MAX_REQUEST_BYTES
+
+
+def too_large(method: str) -> Refusal:
+    name, most = method.rpartition("/")[2], most_bytes(method) // MIB
+    message = f"A request to {name} is at most {most} MiB."
+    return Refusal("INVALID_ARGUMENT", message, reason=Reason.TOO_LARGE)
 
 
 @dataclass(slots=True)

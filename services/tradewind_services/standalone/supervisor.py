@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import secrets
 import signal
 import time
 from contextlib import suppress
@@ -61,7 +62,8 @@ class Supervisor:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._home = options.home
-        self._state = StandaloneState(os.getpid(), start_time(os.getpid()))
+        pid = os.getpid()
+        self._state = StandaloneState(pid, start_time(pid), owner_link_key=secrets.token_hex())
         self._state.write(self._home)
         self._dags_folder = options.dags_folder or self._home / "dags"
         self._services = reserve_services(options)
@@ -132,6 +134,7 @@ class Supervisor:
             "parser": {"token": tokens["parser"]},
             "executor": {"token": tokens["executor"], "drain_seconds": str(_DRAIN_SECONDS)},
         }
+        credentials["api"]["owner_link_key"] = self._state.owner_link_key
         credentials["parser"]["bundle_roots"] = os.environ.get("TRADEWIND_BUNDLE_ROOTS") or "/"
         for name, service in self._services.items():
             service.settings |= credentials[name] | {

@@ -25,6 +25,7 @@ from tradewind.cli.options import command_group
 
 app = command_group("Run Apache Airflow DAG files, unchanged.")
 app.command()(status.status)
+app.command()(status.ui)
 app.command()(explain.explain)
 app.command()(queries.query)
 app.command()(login.login)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -17,7 +17,6 @@ from tradewind_services.api.rest import system
 from tradewind_services.api.rest.answers import (
     Json,
     Rejection,
-    invalid,
     json_response,
     refusal_response,
 )
@@ -25,7 +24,7 @@ from tradewind_services.api.rest.exchange import Exchange, RecentLabels
 from tradewind_services.api.rest.inputs import Inputs, read_object
 from tradewind_services.api.rest.routes import OPERATIONS, Handler, Operation
 from tradewind_services.api.rest.versions import V1, V2, Version
-from tradewind_services.api.web.site import Accepts, Site
+from tradewind_services.api.web.site import Accepts, Site, bounded_body
 from tradewind_services.common.guard import Call
 from tradewind_services.common.permissions import Permission
 from tradewind_services.refusal import Refusal
@@ -131,17 +130,8 @@ async def _read_body(request: Request, most: int) -> Json:
     if request.method in ("GET", "HEAD"):
         return {}
     too_large = Rejection(413, f"The body of this request is at most {most // KIB:,} KiB.")
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise too_large
-    except ClientDisconnect:
-        raise invalid("The request was cut off.") from None
+    body = await bounded_body(request, most, too_large)
     # Airflow takes a form for a token. curl calls JSON one too, unless it is told otherwise.
     if request.scope["path"] == "/auth/token" and not body.lstrip().startswith(b"{"):
         return dict(parse_qsl(body.decode(errors="replace")))
-    return read_object(bytes(body)) if body.strip() else {}
+    return read_object(body) if body.strip() else {}

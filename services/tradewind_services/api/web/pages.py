@@ -2,7 +2,7 @@
 
 import math
 from http import HTTPStatus
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
@@ -10,6 +10,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tradewind_services.api.web.protection import local_path
 from tradewind_services.refusal import Refusal
+
+NO_SUCH_PAGE = "There is no such page."
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -45,7 +47,8 @@ def error_page(status: int, message: str) -> Response:
 def refusal_page(request: Request, refusal: Refusal) -> Response:
     if refusal.code != "UNAUTHENTICATED" or request.method != "GET":
         return error_page(refusal.http_status, str(refusal))
-    wanted = f"{quote(request.scope['path'])}?{request.scope['query_string'].decode('latin-1')}"
+    # As it was sent: an encoded slash in a run id must stay one.
+    wanted = (request.scope["raw_path"] + b"?" + request.scope["query_string"]).decode("latin-1")
     return redirect(
         "/login" if wanted == "/?" else f"/login?{urlencode({'next': wanted.rstrip('?')})}"
     )

@@ -10,7 +10,7 @@ from tradewind.settings import Settings
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 # Browsers read `\` as `/` and drop tabs and newlines, so `/\host` and `/<tab>/host` lead outside.
-_LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,1000}")
+_LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,4000}")
 
 
 def local_path(wanted: object) -> str:

@@ -12,9 +12,10 @@ from starlette.routing import Route
 from tradewind.v1.session_service_pb2 import EndSessionRequest
 from tradewind_services.api.login.flow import LIFETIME_SECONDS, Flow
 from tradewind_services.api.login.logins import Way
+from tradewind_services.api.login.owner import vouch_for_owner
 from tradewind_services.api.login.provider import Vouched
 from tradewind_services.api.login.sessions import end_session
-from tradewind_services.api.web.pages import page, redirect
+from tradewind_services.api.web.pages import NO_SUCH_PAGE, page, redirect
 from tradewind_services.api.web.protection import local_path
 from tradewind_services.api.web.site import SESSION_COOKIE, Accepts, Site, form_of
 from tradewind_services.common.guard import Call
@@ -47,6 +48,7 @@ class SignInPages:
             route("POST /login", self._with_password, accepts=nothing),
             route("GET /login/{provider}", self._leave_for_provider, accepts=nothing),
             route("GET /login/{provider}/callback", self._come_back, accepts=nothing),
+            route("GET /enter", self._with_link),
             route("POST /logout", self._sign_out),
         ]
 
@@ -80,6 +82,19 @@ class SignInPages:
         except Refusal as refusal:
             return self._page(request, form.get("next"), refusal, username)
         return await self._enter(request, issued, form.get("next"))
+
+    async def _with_link(self, request: Request, call: Call) -> Response:
+        if (key := self._site.settings.owner_link_key) is None:
+            raise Refusal("NOT_FOUND", NO_SUCH_PAGE)
+        code, run = request.query_params.get("code", ""), self._site.backend.database.run
+        proving = run(vouch_for_owner, code, key.get_secret_value())
+        try:
+            issued = await self._logins.sign_in(proving, Way.BROWSER, call.credential.address)
+        except Refusal as refusal:
+            # As when the link in the terminal is clicked a second time.
+            is_signed_in = call.caller.kind is Kind.USER
+            return redirect("/") if is_signed_in else self._page(request, "/", refusal)
+        return await self._enter(request, issued, "/")
 
     def _provider_of(self, request: Request) -> tuple["OAuthProvider", str]:
         """With its redirect URI."""

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 from urllib.parse import parse_qsl
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -49,6 +49,24 @@ def basic_auth_of(request: Request) -> tuple[str, str] | None:
 
 async def form_of(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+def accepts_gzip(request: Request) -> bool:
+    return "gzip" in request.headers.get("accept-encoding", "").replace(",", " ").split()
+
+
+async def bounded_body(request: Request, most: int, too_large: Refusal) -> bytes:
+    if int(request.headers.get("content-length", 0)) > most:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > most:
+                raise too_large
+    except ClientDisconnect:
+        raise Refusal("INVALID_ARGUMENT", "The request was cut off.") from None
+    return bytes(body)
 
 
 class Site:
