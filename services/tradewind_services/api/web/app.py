@@ -1,6 +1,5 @@
 """Every route of the API's HTTP port but `/metrics` and `/health`."""
 
-
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
