@@ -132,10 +132,9 @@ def _main(pipe: Connection, settings: Settings, script: Script, count: int, capa
 async def _serve(
     pipe: Connection, settings: Settings, script: Script, count: int, capacity: int
 ) -> None:
-    books, loop = Books(), asyncio.get_running_loop()
+    books = Books()
     executors = [SimulatedExecutor(settings, script, books, n, capacity) for n in range(count)]
     connected = [asyncio.Event() for _ in executors]
-    is_asked = asyncio.Event()
 
     async def stay_connected(number: int) -> None:
         async def set_ready(_: bool) -> None:
@@ -148,13 +147,9 @@ async def _serve(
     streams = [asyncio.create_task(stay_connected(number)) for number in range(count)]
     if await _all_set(connected, _CONNECT_SECONDS, streams):
         pipe.send(None)
-        loop.add_reader(pipe.fileno(), is_asked.set)
         with suppress(EOFError, ConnectionError):
-            while await is_asked.wait():
-                is_asked.clear()
-                if pipe.poll():
-                    pipe.send(_answer(pipe.recv(), books))
-        loop.remove_reader(pipe.fileno())
+            while question := await asyncio.to_thread(pipe.recv):
+                await asyncio.to_thread(pipe.send, _answer(question, books))
         for executor in executors:
             executor.drain()
         await _all_set([each.is_drained for each in executors], _DRAIN_SECONDS, streams)
