@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import inspect, text
 
+from tests.store.test_lists import FILL, RUNS
 from tradewind.settings import SettingsError
 from tradewind_services.store import schema
 from tradewind_services.store.database import Database, DatabaseError
@@ -17,6 +18,27 @@ def test_the_migrations_produce_the_declared_schema(database):
         return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
 
     assert database.call(differences) == []
+
+
+def test_a_filled_database_of_the_first_schema_upgrades_whole(empty):
+    def contents(connection):
+        return [
+            connection.execute(text(f"SELECT {columns} FROM {table} ORDER BY 1, 2")).all()
+            for table, columns in first_columns.items()
+        ]
+
+    empty.call(schema.upgrade, "0001")
+    empty.call(lambda c: c.execute(text(FILL.replace(str(RUNS - 1), "99"))))
+    first_columns = {
+        table: ", ".join(each["name"] for each in inspect(empty.engine).get_columns(table))
+        for table in ("runs", "task_instances")
+    }
+    before = empty.call(contents)
+    assert not inspect(empty.engine).has_table("dag_sources")
+    empty.call(schema.upgrade)
+    assert inspect(empty.engine).has_table("dag_sources")
+    assert [len(rows) for rows in before] == [100, 200]
+    assert empty.call(contents) == before
 
 
 def test_services_that_start_together_migrate_once(empty):

@@ -24,6 +24,8 @@ type DagServiceClient interface {
 	// Returns the file that defines a DAG, as of its last good version. PERMISSION_DENIED unless the
 	// caller may read the source of every DAG in that file.
 	GetDagSource(ctx context.Context, in *GetDagSourceRequest, opts ...grpc.CallOption) (*GetDagSourceResponse, error)
+	// Lists the versions of a DAG's file that loaded, newest first. The latest 50 are kept.
+	ListDagSources(ctx context.Context, in *ListDagSourcesRequest, opts ...grpc.CallOption) (*ListDagSourcesResponse, error)
 	// Stops new runs and tasks from starting; running tasks go on. NOT_FOUND if there is no such DAG.
 	PauseDag(ctx context.Context, in *PauseDagRequest, opts ...grpc.CallOption) (*PauseDagResponse, error)
 	// Lets runs and tasks start. NOT_FOUND if there is no such DAG.
@@ -67,6 +69,15 @@ func (c *dagServiceClient) GetDag(ctx context.Context, in *GetDagRequest, opts .
 func (c *dagServiceClient) GetDagSource(ctx context.Context, in *GetDagSourceRequest, opts ...grpc.CallOption) (*GetDagSourceResponse, error) {
 	out := new(GetDagSourceResponse)
 	err := c.cc.Invoke(ctx, "/tradewind.v1.DagService/GetDagSource", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dagServiceClient) ListDagSources(ctx context.Context, in *ListDagSourcesRequest, opts ...grpc.CallOption) (*ListDagSourcesResponse, error) {
+	out := new(ListDagSourcesResponse)
+	err := c.cc.Invoke(ctx, "/tradewind.v1.DagService/ListDagSources", in, out, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +140,8 @@ type DagServiceServer interface {
 	// Returns the file that defines a DAG, as of its last good version. PERMISSION_DENIED unless the
 	// caller may read the source of every DAG in that file.
 	GetDagSource(context.Context, *GetDagSourceRequest) (*GetDagSourceResponse, error)
+	// Lists the versions of a DAG's file that loaded, newest first. The latest 50 are kept.
+	ListDagSources(context.Context, *ListDagSourcesRequest) (*ListDagSourcesResponse, error)
 	// Stops new runs and tasks from starting; running tasks go on. NOT_FOUND if there is no such DAG.
 	PauseDag(context.Context, *PauseDagRequest) (*PauseDagResponse, error)
 	// Lets runs and tasks start. NOT_FOUND if there is no such DAG.
@@ -156,6 +169,9 @@ func (UnimplementedDagServiceServer) GetDag(context.Context, *GetDagRequest) (*G
 }
 func (UnimplementedDagServiceServer) GetDagSource(context.Context, *GetDagSourceRequest) (*GetDagSourceResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method GetDagSource not implemented")
+}
+func (UnimplementedDagServiceServer) ListDagSources(context.Context, *ListDagSourcesRequest) (*ListDagSourcesResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ListDagSources not implemented")
 }
 func (UnimplementedDagServiceServer) PauseDag(context.Context, *PauseDagRequest) (*PauseDagResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method PauseDag not implemented")
@@ -235,6 +251,24 @@ func _DagService_GetDagSource_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DagServiceServer).GetDagSource(ctx, req.(*GetDagSourceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DagService_ListDagSources_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDagSourcesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DagServiceServer).ListDagSources(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/tradewind.v1.DagService/ListDagSources",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DagServiceServer).ListDagSources(ctx, req.(*ListDagSourcesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -344,6 +378,10 @@ var _DagService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetDagSource",
 			Handler:    _DagService_GetDagSource_Handler,
+		},
+		{
+			MethodName: "ListDagSources",
+			Handler:    _DagService_ListDagSources_Handler,
 		},
 		{
 			MethodName: "PauseDag",

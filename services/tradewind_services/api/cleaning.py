@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from tradewind_services.api.backend import Backend
 from tradewind_services.api.log_store import LogStore
 from tradewind_services.refusal import Refusal
-from tradewind_services.store import audit, logins, requests, retention, snapshots, tokens
+from tradewind_services.store import audit, logins, requests, retention, snapshots, sources, tokens
 from tradewind_services.store.database import Database, DatabaseError
 
 log = logging.getLogger(__name__)
@@ -58,5 +58,6 @@ async def collect_garbage(backend: Backend) -> None:
             await backend.database.run(tokens.delete_abandoned)
             await backend.database.run(logins.delete_expired)
             await backend.database.run(requests.forget_old)
+            await backend.database.run(sources.forget_old)
             while await backend.database.run(snapshots.collect_garbage):
                 pass

@@ -17,7 +17,7 @@ from tradewind_services.common.rules import Owner, lacking
 from tradewind_services.dag_messages import dag_message
 from tradewind_services.messages import reach_message
 from tradewind_services.refusal import Refusal
-from tradewind_services.store import operations, reads
+from tradewind_services.store import operations, reads, snapshots, sources
 
 
 class DagServicer:
@@ -38,6 +38,8 @@ class DagServicer:
     async def GetDagSource(
         self, request: pb.GetDagSourceRequest, _: Context
     ) -> pb.GetDagSourceResponse:
+        if request.digest:
+            return await self._get_earlier_source(request)
         backend, caller = self._backend, current_caller.get()
         dag = await backend.query(reads.find_dag, request.dag_id, with_tasks=False)
         if not caller.may(Permission.SOURCE_READ, dag.team):
@@ -47,6 +49,20 @@ class DagServicer:
                 raise lacking(caller, Permission.SOURCE_READ, where, owner)
         content = await backend.query(reads.source_of, dag)
         return pb.GetDagSourceResponse(file=dag.file, source=_as_python_reads(content))
+
+    async def ListDagSources(
+        self, request: pb.ListDagSourcesRequest, _: Context
+    ) -> pb.ListDagSourcesResponse:
+        page = await self._backend.query(sources.page_of_sources, request)
+        response = pb.ListDagSourcesResponse(next_page_token=page.next_token)
+        for row in page.rows:
+            response.sources.add(
+                digest=row.digest,
+                file=row.file,
+                found_at=timestamp(row.found_at),
+                commit=row.commit,
+            )
+        return response
 
     @once
     async def PauseDag(self, request: pb.PauseDagRequest, _: Context) -> pb.PauseDagResponse:
@@ -89,6 +105,16 @@ class DagServicer:
             raise Refusal("INVALID_ARGUMENT", "A task needs a run.", field="run_id")
         reply = await backend.command(ExecuteRequest(explain=command))
         return pb.ExplainResponse(findings=reply.findings)
+
+    async def _get_earlier_source(self, request: pb.GetDagSourceRequest) -> pb.GetDagSourceResponse:
+        backend, caller = self._backend, current_caller.get()
+        row = await backend.query(sources.find_source, request.dag_id, request.digest)
+        # The other DAGs that it defined may be gone, and with them all record of who may read them.
+        if not (row.is_alone or caller.may(Permission.SOURCE_READ, row.team)):
+            where = " in the whole team, and this version of the file defined other DAGs too"
+            raise lacking(caller, Permission.SOURCE_READ, where, Owner(row.team, row.dag_id))
+        (content,) = await backend.query(snapshots.get_blobs, [row.digest], 0)
+        return pb.GetDagSourceResponse(file=row.file, source=_as_python_reads(content))
 
     async def _set_paused(self, dag_id: str, *, paused: bool) -> resources_pb2.Dag:
         command = ExecuteRequest.SetPaused(dag_id=dag_id, paused=paused)

@@ -21,6 +21,7 @@ from tradewind_services.api.directory.teams import TeamServicer
 from tradewind_services.api.directory.tokens import TokenServicer
 from tradewind_services.api.directory.users import UserServicer
 from tradewind_services.api.errands import QueryServicer
+from tradewind_services.api.history import HistoryServicer
 from tradewind_services.api.imports import ImportServicer
 from tradewind_services.api.leader import Leader
 from tradewind_services.api.log_store import LogStore
@@ -51,6 +52,7 @@ _SERVICERS = [
     DagServicer,
     DeclarationServicer,
     GrantServicer,
+    HistoryServicer,
     ImportServicer,
     PoolServicer,
     QueryServicer,

@@ -36,7 +36,7 @@ _METHODS: dict[str, dict[str, Rule]] = {
     "tradewind.v1.DagService": {
         "ListDags": filtered(P.DAGS_READ),
         "GetDag": on_dag(P.DAGS_READ),
-        "GetDagSource": on_dag(P.SOURCE_READ),
+        "GetDagSource ListDagSources": on_dag(P.SOURCE_READ),
         "PauseDag UnpauseDag": on_dag(P.DAGS_EDIT),
         "ListImportErrors": filtered(P.SOURCE_READ),
         "DeleteDag": on_dag(P.DAGS_DELETE),
@@ -54,6 +54,9 @@ _METHODS: dict[str, dict[str, Rule]] = {
         "ClearTaskInstances MarkTaskInstances": on_dag(P.RUNS_EDIT, "selection.dag_id"),
         "MarkRun": on_dag(P.RUNS_EDIT),
         "DeleteRun": on_dag(P.RUNS_DELETE),
+    },
+    "tradewind.v1.HistoryService": {
+        "GetGrid GetTaskDurations GetTimeline GetCalendar": on_dag(P.RUNS_READ)
     },
     "tradewind.v1.BackfillService": {
         "CreateBackfill": on_dag(P.BACKFILLS_EDIT),

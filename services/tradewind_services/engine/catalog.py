@@ -11,6 +11,7 @@ from tradewind_services.engine.definition import Definition, version_record
 from tradewind_services.engine.records import (
     DEFAULT_POOL,
     DagRecord,
+    DagSourceRecord,
     ImportErrorRecord,
     as_stored,
     default_pool_of,
@@ -58,6 +59,7 @@ def _apply_file(
         try:
             _apply_dag(state, bundle, file, whole, spec)
             missing.pop(spec.dag_id, None)
+            _note_source(state, state.dags[spec.dag_id].record, report)
         except (ValueError, OverflowError) as error:
             errors.append(FileError(message=f"DAG {spec.dag_id[:250]} is refused: {error}."))
     for dag in missing.values():
@@ -80,6 +82,14 @@ def _apply_file(
         ]
     if errors:
         bundle.errors_by_file[file] = errors
+
+
+def _note_source(state: State, dag: DagRecord, report: pb.FileReport) -> None:
+    if report.digest:
+        is_alone = len(report.dags) == 1 and not report.errors
+        state.effects.dag_sources[dag.dag_id] = DagSourceRecord(
+            dag.dag_id, dag.team, dag.file, report.digest, dag.commit, state.now, is_alone
+        )
 
 
 def _apply_dag(

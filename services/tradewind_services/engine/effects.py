@@ -30,6 +30,8 @@ class Effects:
         default_factory=dict
     )
     dag_versions: dict[tuple[str, str], records.DagVersionRecord] = field(default_factory=dict)
+    # By DAG id. Each is stored unless its DAG's latest has the same digest.
+    dag_sources: dict[str, records.DagSourceRecord] = field(default_factory=dict)
     dags: dict[records.DagRecord, None] = field(default_factory=dict)
     # By team and name; None deletes.
     pools: dict[tuple[str, str], records.PoolRecord | None] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from tradewind.wire import read_datetime, timestamp, to_datetime
 from tradewind_services.engine import assets, backfills, pins, runs
 from tradewind_services.engine.definition import checked_id
 from tradewind_services.engine.events import QueuedRunsFound, RunCreated
-from tradewind_services.engine.records import RunRecord
+from tradewind_services.engine.records import DagRecord, RunRecord
 from tradewind_services.engine.state import Dag, State
 from tradewind_services.messages import dates_message, run_message
 from tradewind_services.refusal import Refusal
@@ -91,7 +91,7 @@ def foreseen_run(state: State, dag: Dag) -> PlannedRun | None:
     if not dag.next_run_known:
         return None
     if _is_plan_stale(state, dag) and not dag.definition.plan.is_custom:
-        return dag.definition.plan.next_run(_last_run(dag), state.now)
+        return dag.definition.plan.next_run(last_scheduled_run(dag.record), state.now)
     return dag.next_run
 
 
@@ -122,8 +122,7 @@ def _create_scheduled_runs(state: State, dag: Dag) -> None:
         dag.next_run_known = False
 
 
-def _last_run(dag: Dag) -> PlannedRun | None:
-    record = dag.record
+def last_scheduled_run(record: DagRecord) -> PlannedRun | None:
     if not (record.last_logical_date and record.last_run_after):
         return None
     assert record.last_interval_start and record.last_interval_end
@@ -142,9 +141,9 @@ def _know_next_run(state: State, dag: Dag) -> bool:
     if plan_.is_continuous and (dag.running or dag.queued or dag.creating):
         _set_next_run(state, dag, None)
     elif not plan_.is_custom or dag.definition.spec.schedule.held_because:
-        _set_next_run(state, dag, plan_.next_run(_last_run(dag), state.now))
+        _set_next_run(state, dag, plan_.next_run(last_scheduled_run(dag.record), state.now))
     else:
-        last = _last_run(dag)
+        last = last_scheduled_run(dag.record)
         question = TimetableQuestion(
             next=TimetableQuestion.Next(last=dates_message(last) if last else None)
         )

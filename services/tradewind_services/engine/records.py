@@ -77,6 +77,18 @@ class DagVersionRecord:
 
 
 @dataclass(slots=True, eq=False)
+class DagSourceRecord:
+    dag_id: str
+    team: str
+    file: str
+    digest: str
+    commit: str
+    found_at: datetime
+    # Whether the file defined nothing else, so that who may read this DAG's source may read it all.
+    is_alone: bool
+
+
+@dataclass(slots=True, eq=False)
 class PoolRecord:
     team: str
     name: str

@@ -113,6 +113,8 @@ class Reporter:
         due = results.unreported - results.outdated
         results.unreported -= due
         report, size = BundleReport(), 0
+        stored = version.snapshot.manifest.files if version and due else ()
+        digests = {each.path: each.digest for each in stored}
         # Files with DAGs go first, so that one that moves to another file is never absent.
         for file in sorted(due, key=lambda file: (not catalog.owns_any(file), file)):
             if size >= _REPORT_BYTES:
@@ -120,7 +122,8 @@ class Reporter:
                 yield report
                 report, size = BundleReport(), 0
             specs = [dag.spec for dag in catalog.dags(file)]
-            size += report.files.add(file=file, dags=specs, errors=catalog.errors(file)).ByteSize()
+            errors, digest = catalog.errors(file), digests.get(file)
+            size += report.files.add(file=file, dags=specs, errors=errors, digest=digest).ByteSize()
         if is_new := head.snapshot != self._last_snapshot:
             self._last_snapshot = head.snapshot
             report.unchanged_files.extend(catalog.results.keys() - results.outdated - due - {""})

@@ -110,6 +110,13 @@ def _insert_run_if_new(table: Table, given: TableValuedAlias) -> ClauseElement:
     return _insert(table, given).on_conflict_do_nothing().returning(*created)
 
 
+def _insert_source_if_changed(table: Table, given: TableValuedAlias) -> ClauseElement:
+    of_dag = select(table.c.digest).where(table.c.dag_id == given.c.dag_id)
+    latest = of_dag.order_by(table.c.number.desc()).limit(literal_column("1")).scalar_subquery()
+    changed = select(given).where(given.c.digest.is_distinct_from(latest))
+    return postgresql.insert(table).from_select(given.c.keys(), changed)
+
+
 def _update(table: Table, given: TableValuedAlias) -> ClauseElement:
     key, *others = given.c
     return update(table).where(table.c[key.name] == key).values({c.name: c for c in others})
@@ -164,7 +171,13 @@ _RUN_PROGRESS = (
     " commit snapshot file"
 )
 _BACKFILL_PROGRESS = "backfill_id state position succeeded failed passed_over ended_at"
-_OF_DAG = (tables.dags, tables.dag_versions, tables.backfills, tables.asset_updates)
+_OF_DAG = (
+    tables.dags,
+    tables.dag_versions,
+    tables.dag_sources,
+    tables.backfills,
+    tables.asset_updates,
+)
 
 CREATE_RUNS = Statement(
     "create_runs",
@@ -174,6 +187,9 @@ CREATE_RUNS = Statement(
 )
 ADD_INSTANCES = Statement(
     "add_instances", tables.task_instances, _columns(records.InstanceRecord), _insert_if_new
+)
+_ADD_SOURCES = Statement(
+    "add_sources", tables.dag_sources, _columns(records.DagSourceRecord), _insert_source_if_changed
 )
 ADD_XCOMS = Statement("add_xcoms", tables.xcoms, _columns(records.XComRecord), _insert_if_new)
 
@@ -188,6 +204,7 @@ _WRITES: list[tuple[Statement, Callable[[Effects], Any]]] = [
         lambda e: [error for errors in e.import_errors.values() for error in errors],
     ),
     (_put(tables.dag_versions, records.DagVersionRecord), lambda e: e.dag_versions.values()),
+    (_ADD_SOURCES, lambda e: e.dag_sources.values()),
     (_put(tables.dags, records.DagRecord), lambda e: e.dags),
     (_drop(tables.pools, _Pool._fields), lambda e: map(_Pool._make, e.pools)),
     (_put(tables.pools, records.PoolRecord), lambda e: filter(None, e.pools.values())),

@@ -15,7 +15,7 @@ def _revisions() -> list[str]:
     return sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, up_to: str = "head") -> None:
     """Apply the migrations that are missing. Services that start together take turns."""
     connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK, 0)))
     current = None
@@ -34,4 +34,4 @@ def upgrade(connection: Connection) -> None:
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    command.upgrade(settings, "head")
+    command.upgrade(settings, up_to)

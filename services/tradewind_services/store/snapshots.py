@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from tradewind.internal.v1.data_service_pb2 import Snapshot
 from tradewind_services.refusal import Refusal
-from tradewind_services.store.tables import Name, blobs, dags, runs, snapshots
+from tradewind_services.store.tables import Name, blobs, dag_sources, dags, runs, snapshots
 
 # Time for a parser to report what it has uploaded, and for an executor to fetch what it was sent.
 KEPT_UNUSED_FOR = timedelta(hours=1)
@@ -91,7 +91,10 @@ def collect_garbage(connection: Connection, unused_for: timedelta = KEPT_UNUSED_
         snapshots.c.team, func.unnest(snapshots.c.blob_digests).label("digest")
     ).subquery()
     is_named = exists().where(named.c.team == blobs.c.team, named.c.digest == blobs.c.digest)
-    unused = select(blobs.c.digest).where(blobs.c.stored_at < long_ago, ~is_named)
+    is_source = exists().where(
+        dag_sources.c.team == blobs.c.team, dag_sources.c.digest == blobs.c.digest
+    )
+    unused = select(blobs.c.digest).where(blobs.c.stored_at < long_ago, ~is_named, ~is_source)
     # Locked first and checked again, since a snapshot that names one may just have been stored.
     locked = list(
         connection.scalars(

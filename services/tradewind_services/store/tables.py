@@ -307,6 +307,20 @@ dag_versions = Table(
     _required("labels"),
 )
 
+# `digest` names one of the team's blobs.
+dag_sources = Table(
+    "dag_sources",
+    metadata,
+    _key("dag_id"),
+    _key("number", BigInteger, Identity()),
+    _required("team", Name),
+    _required("file"),
+    _required("digest", Name),
+    _required("commit"),
+    _required("found_at", Time),
+    _required("is_alone", Boolean),
+)
+
 pools = Table(
     "pools",
     metadata,

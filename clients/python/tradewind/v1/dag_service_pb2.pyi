@@ -8,6 +8,7 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.timestamp_pb2
 import tradewind.v1.resources_pb2
 import typing
 
@@ -484,14 +485,20 @@ class GetDagSourceRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     DAG_ID_FIELD_NUMBER: builtins.int
+    DIGEST_FIELD_NUMBER: builtins.int
     dag_id: builtins.str
     """The DAG's id."""
+    digest: builtins.str
+    """One of ListDagSources, in place of the last good version. If that version defined other DAGs
+    too, the caller must be allowed to read the whole team's source.
+    """
     def __init__(
         self,
         *,
         dag_id: builtins.str = ...,
+        digest: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id", "digest", b"digest"]) -> None: ...
 
 global___GetDagSourceRequest = GetDagSourceRequest
 
@@ -516,3 +523,86 @@ class GetDagSourceResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["file", b"file", "source", b"source"]) -> None: ...
 
 global___GetDagSourceResponse = GetDagSourceResponse
+
+@typing.final
+class ListDagSourcesRequest(google.protobuf.message.Message):
+    """The request of ListDagSources."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DAG_ID_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    dag_id: builtins.str
+    """The DAG's id."""
+    page_size: builtins.int
+    """100 if 0, and 1,000 at most."""
+    page_token: builtins.str
+    """The `next_page_token` of the page before."""
+    def __init__(
+        self,
+        *,
+        dag_id: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListDagSourcesRequest = ListDagSourcesRequest
+
+@typing.final
+class ListDagSourcesResponse(google.protobuf.message.Message):
+    """The response of ListDagSources."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SOURCES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page only."""
+    @property
+    def sources(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DagSource]:
+        """This page."""
+
+    def __init__(
+        self,
+        *,
+        sources: collections.abc.Iterable[global___DagSource] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "sources", b"sources"]) -> None: ...
+
+global___ListDagSourcesResponse = ListDagSourcesResponse
+
+@typing.final
+class DagSource(google.protobuf.message.Message):
+    """One version of the file that defines a DAG."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: builtins.int
+    FILE_FIELD_NUMBER: builtins.int
+    FOUND_AT_FIELD_NUMBER: builtins.int
+    COMMIT_FIELD_NUMBER: builtins.int
+    digest: builtins.str
+    """The SHA-256 of its content, in hex."""
+    file: builtins.str
+    """Relative to the bundle's root."""
+    commit: builtins.str
+    """The commit in which it was found; empty if its bundle is a folder."""
+    @property
+    def found_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it took effect."""
+
+    def __init__(
+        self,
+        *,
+        digest: builtins.str = ...,
+        file: builtins.str = ...,
+        found_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        commit: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["found_at", b"found_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["commit", b"commit", "digest", b"digest", "file", b"file", "found_at", b"found_at"]) -> None: ...
+
+global___DagSource = DagSource

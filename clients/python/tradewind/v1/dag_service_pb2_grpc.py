@@ -50,6 +50,11 @@ class DagServiceStub(object):
                 request_serializer=tradewind_dot_v1_dot_dag__service__pb2.GetDagSourceRequest.SerializeToString,
                 response_deserializer=tradewind_dot_v1_dot_dag__service__pb2.GetDagSourceResponse.FromString,
                 _registered_method=True)
+        self.ListDagSources = channel.unary_unary(
+                '/tradewind.v1.DagService/ListDagSources',
+                request_serializer=tradewind_dot_v1_dot_dag__service__pb2.ListDagSourcesRequest.SerializeToString,
+                response_deserializer=tradewind_dot_v1_dot_dag__service__pb2.ListDagSourcesResponse.FromString,
+                _registered_method=True)
         self.PauseDag = channel.unary_unary(
                 '/tradewind.v1.DagService/PauseDag',
                 request_serializer=tradewind_dot_v1_dot_dag__service__pb2.PauseDagRequest.SerializeToString,
@@ -98,6 +103,13 @@ class DagServiceServicer(object):
     def GetDagSource(self, request, context):
         """Returns the file that defines a DAG, as of its last good version. PERMISSION_DENIED unless the
         caller may read the source of every DAG in that file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDagSources(self, request, context):
+        """Lists the versions of a DAG's file that loaded, newest first. The latest 50 are kept.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -157,6 +169,11 @@ def add_DagServiceServicer_to_server(servicer, server):
                     servicer.GetDagSource,
                     request_deserializer=tradewind_dot_v1_dot_dag__service__pb2.GetDagSourceRequest.FromString,
                     response_serializer=tradewind_dot_v1_dot_dag__service__pb2.GetDagSourceResponse.SerializeToString,
+            ),
+            'ListDagSources': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDagSources,
+                    request_deserializer=tradewind_dot_v1_dot_dag__service__pb2.ListDagSourcesRequest.FromString,
+                    response_serializer=tradewind_dot_v1_dot_dag__service__pb2.ListDagSourcesResponse.SerializeToString,
             ),
             'PauseDag': grpc.unary_unary_rpc_method_handler(
                     servicer.PauseDag,
@@ -266,6 +283,33 @@ class DagService(object):
             '/tradewind.v1.DagService/GetDagSource',
             tradewind_dot_v1_dot_dag__service__pb2.GetDagSourceRequest.SerializeToString,
             tradewind_dot_v1_dot_dag__service__pb2.GetDagSourceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDagSources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tradewind.v1.DagService/ListDagSources',
+            tradewind_dot_v1_dot_dag__service__pb2.ListDagSourcesRequest.SerializeToString,
+            tradewind_dot_v1_dot_dag__service__pb2.ListDagSourcesResponse.FromString,
             options,
             channel_credentials,
             insecure,

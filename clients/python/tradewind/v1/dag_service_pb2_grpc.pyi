@@ -41,6 +41,12 @@ class DagServiceStub:
     caller may read the source of every DAG in that file.
     """
 
+    ListDagSources: grpc.UnaryUnaryMultiCallable[
+        tradewind.v1.dag_service_pb2.ListDagSourcesRequest,
+        tradewind.v1.dag_service_pb2.ListDagSourcesResponse,
+    ]
+    """Lists the versions of a DAG's file that loaded, newest first. The latest 50 are kept."""
+
     PauseDag: grpc.UnaryUnaryMultiCallable[
         tradewind.v1.dag_service_pb2.PauseDagRequest,
         tradewind.v1.dag_service_pb2.PauseDagResponse,
@@ -97,6 +103,12 @@ class DagServiceAsyncStub:
     """Returns the file that defines a DAG, as of its last good version. PERMISSION_DENIED unless the
     caller may read the source of every DAG in that file.
     """
+
+    ListDagSources: grpc.aio.UnaryUnaryMultiCallable[
+        tradewind.v1.dag_service_pb2.ListDagSourcesRequest,
+        tradewind.v1.dag_service_pb2.ListDagSourcesResponse,
+    ]
+    """Lists the versions of a DAG's file that loaded, newest first. The latest 50 are kept."""
 
     PauseDag: grpc.aio.UnaryUnaryMultiCallable[
         tradewind.v1.dag_service_pb2.PauseDagRequest,
@@ -160,6 +172,14 @@ class DagServiceServicer(metaclass=abc.ABCMeta):
         """Returns the file that defines a DAG, as of its last good version. PERMISSION_DENIED unless the
         caller may read the source of every DAG in that file.
         """
+
+    @abc.abstractmethod
+    def ListDagSources(
+        self,
+        request: tradewind.v1.dag_service_pb2.ListDagSourcesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tradewind.v1.dag_service_pb2.ListDagSourcesResponse, collections.abc.Awaitable[tradewind.v1.dag_service_pb2.ListDagSourcesResponse]]:
+        """Lists the versions of a DAG's file that loaded, newest first. The latest 50 are kept."""
 
     @abc.abstractmethod
     def PauseDag(

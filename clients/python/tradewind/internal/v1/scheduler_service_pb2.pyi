@@ -463,8 +463,11 @@ class FileReport(google.protobuf.message.Message):
     FILE_FIELD_NUMBER: builtins.int
     DAGS_FIELD_NUMBER: builtins.int
     ERRORS_FIELD_NUMBER: builtins.int
+    DIGEST_FIELD_NUMBER: builtins.int
     file: builtins.str
     """Empty for errors of the whole bundle."""
+    digest: builtins.str
+    """Of its blob in the snapshot; empty if it has none of its own."""
     @property
     def dags(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tradewind.internal.v1.dag_spec_pb2.DagSpec]: ...
     @property
@@ -475,8 +478,9 @@ class FileReport(google.protobuf.message.Message):
         file: builtins.str = ...,
         dags: collections.abc.Iterable[tradewind.internal.v1.dag_spec_pb2.DagSpec] | None = ...,
         errors: collections.abc.Iterable[tradewind.v1.resources_pb2.ImportError] | None = ...,
+        digest: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dags", b"dags", "errors", b"errors", "file", b"file"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dags", b"dags", "digest", b"digest", "errors", b"errors", "file", b"file"]) -> None: ...
 
 global___FileReport = FileReport
 
