@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from loadtests.bench.command import bench
+from loadtests.bench.command import bench, peers
 from loadtests.bench.workloads import WORKLOADS
 from tradewind.cli.options import command_group
 
@@ -42,6 +42,7 @@ def _programs(word: str, summary: str) -> typer.Typer:
 
 app = command_group("Put load on Tradewind, check what ran, and report how fast it was.")
 app.command()(bench)
+app.command()(peers)
 app.add_typer(_programs("drill", "Check the guarantees under faults."), name="drill")
 app.add_typer(_programs("feature", "Time one feature."), name="feature")
 

@@ -2,18 +2,18 @@
 
 import os
 import secrets
-import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 import psycopg2
 
-from loadtests.errors import LoadTestError
-from loadtests.rig.programs import Engine, Programs
+from loadtests.bench.engine import Engine
+from loadtests.bench.venvs import version_in
+from loadtests.bench.workloads import Workload
+from loadtests.rig.programs import Programs, is_listening
 from loadtests.rig.standalone import clean_environment
 from tradewind_services.standalone.postgres import Postgres
 from tradewind_services.standalone.processes import LOOPBACK, Reservation
@@ -43,16 +43,9 @@ for dag_id in sys.argv[1:]:
 """
 
 
-def airflow_version(venv: Path) -> str:
-    folders = [str(folder) for folder in venv.glob("lib/python*/site-packages")]
-    for found in distributions(name="apache-airflow", path=folders):
-        return found.version
-    raise LoadTestError(f"{venv} is not a virtual environment that holds apache-airflow.")
-
-
 @contextmanager
 def run_airflow(venv: Path, folder: Path, dags: Path, dag_count: int) -> Iterator[Engine]:
-    version = airflow_version(venv)
+    version = version_in(venv, "apache-airflow")
     postgres, api = Postgres(folder / "postgres"), Reservation()
     settings = _TUNING | {
         "CORE__DAGS_FOLDER": str(dags),
@@ -81,21 +74,17 @@ def run_airflow(venv: Path, folder: Path, dags: Path, dag_count: int) -> Iterato
         if not version.startswith("2."):
             programs.start("airflow", "api-server")
             programs.start("airflow", "dag-processor")
-            programs.require(lambda: _is_listening(api.port), "Airflow's API server")
+            programs.require(lambda: is_listening(api.port), "Airflow's API server")
         parsed = "select count(distinct dag_id) from serialized_dag"
         programs.require(lambda: airflow.sql(parsed) == dag_count, "Airflow to parse the DAGs")
         time.sleep(_WARM_UP_SECONDS)
         yield airflow
 
 
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
-
-
 class _Airflow:
     def __init__(self, version: str, programs: Programs, database_url: str) -> None:
         self.name = f"Airflow {version}"
+        self.isolated = True
         self._programs = programs
         self._database_url = database_url
 
@@ -105,10 +94,10 @@ class _Airflow:
             cursor.execute(statement)
             return cursor.fetchall()[0][0] if cursor.description else None
 
-    def trigger(self, dag_ids: Sequence[str]) -> None:
+    def trigger(self, workload: Workload) -> None:
         """Held back until all the runs exist, so that slow triggering is not counted."""
         self.sql("update dag set is_paused = true")
-        self._programs.run("python", "-c", _TRIGGER, *dag_ids)
+        self._programs.run("python", "-c", _TRIGGER, *workload.dag_ids)
         self.sql("update dag set is_paused = false")
 
     def settle(self, complete: bool) -> None:

@@ -33,14 +33,16 @@ def read_marks(trace: Path) -> list[Mark]:
     return [Mark(dag_id, task_id, int(pid), float(at)) for dag_id, task_id, pid, at in rows]
 
 
-def verify(workload: Workload, marks: list[Mark]) -> None:
-    """Each task that ran did so once, in a process of its own, after all its upstream tasks."""
+def verify(workload: Workload, marks: list[Mark], isolated: bool) -> None:
+    """Each task that ran did so once, after all its upstream tasks, and in a fitting process."""
     for (dag_id, task_id), times in Counter((m.dag_id, m.task_id) for m in marks).items():
         if times > 1:
             raise LoadTestError(f"{dag_id}.{task_id} ran {times} times.")
-    for pid, tasks in Counter(mark.pid for mark in marks).items():
-        if tasks > 1:
+    for pid, tasks in Counter(mark.pid for mark in marks).most_common(1):
+        if isolated and tasks > 1:
             raise LoadTestError(f"Process {pid} ran {tasks} tasks.")
+        if not isolated and tasks == 1 < len(marks):
+            raise LoadTestError("Processes were to be reused, but each task had its own.")
     started = {(mark.dag_id, mark.task_id): mark.at for mark in marks}
     for dag_id in workload.dag_ids:
         for before, after in workload.shape.edges(workload.tasks):
@@ -49,8 +51,8 @@ def verify(workload: Workload, marks: list[Mark]) -> None:
                 raise LoadTestError(f"{dag_id}.t{after} did not wait for t{before}.")
 
 
-def measure(workload: Workload, marks: list[Mark]) -> Measurement:
-    verify(workload, marks)
+def measure(workload: Workload, marks: list[Mark], *, isolated: bool = True) -> Measurement:
+    verify(workload, marks, isolated)
     by_dag = defaultdict(list)
     for mark in marks:
         by_dag[mark.dag_id].append(mark.at)

@@ -14,7 +14,7 @@ import typer
 from sqlalchemy import Connection, insert, select, text
 
 from loadtests.errors import LoadTestError
-from loadtests.rig.standalone import run_tradewind
+from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
 from tradewind.client import Client
@@ -113,7 +113,7 @@ def access(
         folder = Path(scratch)
         (folder / "dags").mkdir()
         (folder / "dags/model.py").write_text(_DAG_FILE)
-        with run_tradewind(folder, folder / "dags", 1):
+        with standalone(folder, folder / "dags", 1):
             state = wait_until_ready(folder / "home")
             database = Database(state.database_url)
             token = database.call(_populate, dags, team_count)

@@ -12,11 +12,12 @@ from typing import Annotated, Any
 
 import typer
 
+from loadtests.bench.on_tradewind import Tradewind
 from loadtests.bench.trace import measure, read_marks
 from loadtests.bench.workloads import LINE, WORKLOADS, Workload
 from loadtests.errors import LoadTestError
 from loadtests.rig.programs import wait_for
-from loadtests.rig.standalone import Tradewind, standalone
+from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, fail, print_data
 from tradewind.client import Client, ClientError
@@ -100,7 +101,7 @@ class _Bench:
     def many_rate(self) -> float:
         many = WORKLOADS["many"]
         self._trace.write_text("")
-        self._engine.trigger(many.dag_ids)
+        self._engine.trigger(many)
         self._await_marks(many.total_tasks)
         self._engine.settle(complete=True)
         return self._rate(many)

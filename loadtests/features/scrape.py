@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from loadtests.rig.standalone import run_tradewind
+from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
 from tradewind.standalone_state import wait_until_ready
@@ -65,7 +65,7 @@ def scrape(
         for first in range(0, dags, _DAGS_PER_FILE):
             numbers = range(first, min(first + _DAGS_PER_FILE, dags))
             (folder / f"dags/from_{first}.py").write_text(_DAG_FILE.format(numbers=numbers))
-        with run_tradewind(folder, folder / "dags", dags):
+        with standalone(folder, folder / "dags", dags):
             services = wait_until_ready(folder / "home").services
             url = next(each.metrics_url for each in services if each.name == "scheduler")
             scrapes = [_scrape(url) for _ in range(repeat)]

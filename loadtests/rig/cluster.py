@@ -19,9 +19,9 @@ from urllib.parse import urlsplit
 from cryptography.fernet import Fernet
 
 from loadtests.rig.hosts import Host, Mount, Network
-from loadtests.rig.programs import Engine, Programs
+from loadtests.rig.programs import Programs
 from loadtests.rig.proxy import Proxy
-from loadtests.rig.standalone import Tradewind, clean_environment
+from loadtests.rig.standalone import clean_environment
 from tradewind.client import Client
 from tradewind_services.authority import issue_all
 from tradewind_services.common.certificates import internal_name
@@ -234,13 +234,3 @@ def _keep_apart(member: Member, for_tasks: Sequence[Path]) -> None:
     member.variables["PGSSLROOTCERT"] = f"{certificates}/ca.crt"
     own = {"parser": [Path(str(member.settings["dags_folder"]))], "executor": for_tasks}
     member.mounts = [Mount(path, path, True) for path in (home, *own.get(member.kind, ()))]
-
-
-@contextmanager
-def run_apart(folder: Path, dags: Path, dag_count: int, *, tls: bool) -> Iterator[Engine]:
-    with run_cluster(folder, dags, {}, copies=1, proxied=False, tls=tls) as cluster:
-        client = cluster.client
-        cluster.programs.require(lambda: len(list(client.list_dags())) == dag_count, "the DAGs")
-        engine = Tradewind(client, cluster.programs)
-        engine.name = "With TLS" if tls else "Without"
-        yield engine

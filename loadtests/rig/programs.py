@@ -1,17 +1,18 @@
-"""What a load test needs of an engine, and the processes that one starts."""
+"""The processes that a load test starts, and waiting for them."""
 
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import cast
 
 import psutil
 
 from loadtests.errors import LoadTestError
-from tradewind_services.standalone.processes import Process, end, spawn
+from tradewind_services.standalone.processes import LOOPBACK, Process, end, spawn
 
 _POLL_SECONDS = 0.2
 _PATIENCE_SECONDS = 300
@@ -19,16 +20,9 @@ _STOP_SECONDS = 15
 _LOG_LINES_SHOWN = 30
 
 
-class Engine(Protocol):
-    """A running engine that knows all the DAGs."""
-
-    name: str
-
-    def trigger(self, dag_ids: Sequence[str]) -> None:
-        """Start one run of each, together."""
-
-    def settle(self, complete: bool) -> None:
-        """Return once it is idle again, whether or not all the tasks ran."""
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def wait_for(condition: Callable[[], object], seconds: float) -> bool:
@@ -38,6 +32,19 @@ def wait_for(condition: Callable[[], object], seconds: float) -> bool:
             return False
         time.sleep(_POLL_SECONDS)
     return True
+
+
+def _end_trees(processes: Sequence[Process], request: signal.Signals) -> None:
+    descendants = [
+        descendant
+        for process in processes
+        if process.poll() is None
+        for descendant in psutil.Process(process.pid).children(recursive=True)
+    ]
+    end(processes, request, _STOP_SECONDS)
+    for descendant in descendants:
+        with suppress(psutil.NoSuchProcess):
+            descendant.kill()
 
 
 class Programs:
@@ -53,16 +60,7 @@ class Programs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        descendants = [
-            descendant
-            for process in self._running
-            if process.poll() is None
-            for descendant in psutil.Process(process.pid).children(recursive=True)
-        ]
-        end(self._running, signal.SIGTERM, _STOP_SECONDS)
-        for descendant in descendants:
-            with suppress(psutil.NoSuchProcess):
-                descendant.kill()
+        _end_trees(self._running, signal.SIGTERM)
 
     def start(self, *command: str, variables: Mapping[str, str] | None = None) -> Process:
         with self._log.open("ab") as log:
@@ -81,12 +79,20 @@ class Programs:
         end([process], signal.SIGKILL, _STOP_SECONDS)
         self._running.remove(process)
 
+    def kill_tree(self, process: Process) -> None:
+        _end_trees([process], signal.SIGKILL)
+        self._running.remove(process)
+
     def run(self, *command: str) -> None:
-        process = self.start(*command)
+        self.finish(self.start(*command))
+
+    def finish(self, process: Process) -> None:
+        """Wait for it to succeed."""
         with suppress(subprocess.TimeoutExpired):
             if process.wait(_PATIENCE_SECONDS) == 0:
                 self._running.remove(process)
                 return
+        command = cast("Sequence[str]", process.args)
         raise self._failure(f"`{' '.join(command[:3])}` failed")
 
     def require(self, condition: Callable[[], object], what: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from loadtests.bench.report import summarize
+from loadtests.bench.report import Results, summarize
 from loadtests.bench.trace import Mark, Measurement, measure
 from loadtests.bench.workloads import FAN, Workload
 from loadtests.errors import LoadTestError
@@ -40,7 +40,10 @@ def test_a_wrong_trace_gives_no_figure(rows, fault):
 def test_a_ratio_above_one_means_that_tradewind_is_faster():
     ours = [Measurement(1, True, rate, gap) for rate, gap in [(100, 9), (300, 5), (200, 4)]]
     theirs = [Measurement(1, True, 10, 150)]
-    summary = summarize({"a": {"chain": ours, "fan": ours}, "b": {"chain": theirs, "fan": theirs}})
+    summary = summarize(
+        [Results("a", True, {"chain": ours, "fan": ours})],
+        [Results("b", True, {"chain": theirs, "fan": theirs})],
+    )
     assert (summary["chain"]["ratio"], summary["fan"]["ratio"]) == (30, 20)
 
 
