@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, text
 
+from tradewind_services.store.database import Database
+
 # Few enough for one statement's rows to stay in memory.
 _INSTANCES_AT_ONCE = 100_000
 
@@ -77,3 +79,9 @@ def seed(
         ages = {"oldest": oldest, "newest": max(oldest - minutes + 1, 1)}
         connection.execute(_SEED, given | ages)
     connection.execute(text("ANALYZE runs, task_instances, attempts"))
+
+
+def vacuum(database: Database) -> None:
+    """As autovacuum would have, long before a history had grown so long."""
+    with database.engine.execution_options(isolation_level="AUTOCOMMIT").connect() as idle:
+        idle.execute(text("VACUUM ANALYZE"))

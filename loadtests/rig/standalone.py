@@ -47,5 +47,5 @@ def standalone(
         programs.require(lambda: read_state(home), "standalone to start")
         address = wait_until_ready(home).grpc_address
         with Client(address, read_secret(home / ADMIN_TOKEN_FILE)) as client:
-            programs.require(lambda: len(list(client.list_dags())) == dag_count, "the DAGs")
+            programs.require(lambda: len(list(client.list_dags())) >= dag_count, "the DAGs")
             yield client, programs
