@@ -16,6 +16,7 @@ from tests.access.calls import path_of, request_of
 from tests.e2e.deployment import HEADER
 from tests.standalone.running import eventually
 from tradewind.internal.v1.query_pb2 import Query
+from tradewind.v1.dependency_service_pb2 import DependencyNodeKind
 from tradewind_services.store import tables
 
 SECRET = "pl4nted-s3cret"
@@ -54,6 +55,16 @@ with make("resolving"):
     read()
 with make("usurper", default_args={"team": "default"}, tags=["team:default"]):
     EmptyOperator(task_id="only")
+"""
+LINKED = """
+from airflow.datasets import Dataset, DatasetAlias
+from airflow.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+with make("linked", schedule=[Dataset("awaited")]):
+    EmptyOperator(task_id="first", outlets=[Dataset("made"), DatasetAlias("chosen")])
+    EmptyOperator(task_id="second", outlets=[Dataset("made")], inlets=[Dataset("read")])
+    Trigger.partial(task_id="each").expand(trigger_dag_id=["hog", "plain"])
+    Trigger.partial(task_id="rows").expand_kwargs([{"trigger_dag_id": "plain"}])
+    Trigger(task_id="later", trigger_dag_id="{{ params.target }}")
 """
 
 
@@ -107,6 +118,71 @@ def test_rule_2_lists_hold_what_is_in_reach_and_access_control_shares_one_dag(si
     single = site.directory.user("sid", "Admin", dag_id="ledger")
     assert dag_ids(site, single) == {"ledger"}
     assert site.api.attempt(single, "ListVariables").code == "PERMISSION_DENIED"
+
+
+def dependencies(site, token, **filters):
+    graph = site.api.call(token, "GetDependencyGraph", **filters)
+    kinds = DependencyNodeKind.Name
+    nodes = [f"{kinds(n.kind).split('KIND_')[1].lower()} {n.team}/{n.name}" for n in graph.nodes]
+    return {(nodes[edge.source], nodes[edge.target], *edge.task_ids) for edge in graph.edges}
+
+
+def test_dependencies_are_those_of_dags_in_reach_and_hidden_looks_like_missing(site, sales):
+    site.add("linked", LINKED)
+    hidden = {
+        ("dag sales/reaching", "unknown_dag /ledger", "trigger"),
+        ("dag sales/reaching", "unknown_dag /legend", "trigger_missing"),
+        ("unknown_dag /ledger", "dag sales/reaching", "sense"),
+    }
+    assert dependencies(site, site.directory.account("mapper", "Viewer", "sales")) == hidden
+    assert dependencies(site, site.admin, team="sales") == {
+        tuple(part.replace("unknown_dag /ledger", "dag default/ledger") for part in edge)
+        for edge in hidden
+    }
+    assert dependencies(site, site.admin, team="default") == {
+        ("dag default/marked", "dag default/ledger", "marker"),
+        ("dag default/linked", "asset default/made", "first", "second"),
+        ("dag default/linked", "asset_alias default/chosen", "first"),
+        ("asset default/read", "dag default/linked", "second"),
+        ("asset default/awaited", "dag default/linked"),
+        ("dag default/linked", "dag default/hog", "each"),
+        ("dag default/linked", "dag default/plain", "each", "rows"),
+    }
+    (site.dags / "linked.py").unlink()
+    eventually(lambda: len(dependencies(site, site.admin, team="default")) == 1)
+
+
+def test_variables_are_imported_from_a_file_and_exported_only_by_who_may_read_them(site):
+    site.directory.team("movers")
+    op, admin = (site.directory.account(f"{r.lower()}_mover", r, "movers") for r in ("Op", "Admin"))
+
+    def send(name, content, **options):
+        return site.api.attempt(
+            op, "ImportVariables", file_name=name, file_content=content, **options
+        )
+
+    content = (
+        b'\xef\xbb\xbf{"big": 12345678901234567890,\r\n"a": {"value": "x", "description": "d"}}'
+    )
+    assert send("v.JSON", content).response.imported == ["a", "big"]
+    second = send("v.env", b"a=other\r\nb=2\r\n", keep_existing=True).response
+    assert (second.imported, second.kept) == (["b"], ["a"])
+    nested = "[" * 500 + "0," * 9000 + "0" + "]" * 500
+    for name, content, cause in (
+        ("v.json", b'{"c": "hunter2",\n}', "line 2 is not valid JSON"),
+        ("v.env", b"c=hunter2\xff", "not UTF-8"),
+        ("v.yaml", b"c: hunter2", "tradewind variables import"),
+        ("v.json", f'{{"c": {nested}, "d": {nested}}}'.encode(), "over 16 MiB"),
+    ):
+        reply = send(name, content)
+        assert cause in reply.message and "hunter2" not in reply.message
+    assert "secrets.reveal" in site.api.attempt(op, "ExportVariables").message
+    assert json.loads(site.api.call(admin, "ExportVariables").json) == {
+        "a": {"value": "x", "description": "d"},
+        "b": 2,
+        "big": 12345678901234567890,
+    }
+    assert eventually(lambda: events(site, actor="admin_mover", actions=["ExportVariables"]))
 
 
 def test_rule_3_a_dags_team_is_its_bundles_and_its_id_cannot_be_taken(site, sales):

@@ -11,6 +11,7 @@ import psycopg2
 import pytest
 from sqlalchemy import select
 
+from tests.access.calls import Api
 from tests.directory.helper import Directory
 from tests.e2e.deployment import Deployment
 from tests.providers import servers
@@ -84,6 +85,49 @@ def test_a_connection_is_tested(world):
     assert "works" in world.run("connections", "test", "db").stdout
     tested = world.json("connections", "test", "wrong", status=1)
     assert not tested["ok"] and "password authentication failed" in tested["message"]
+
+
+def try_unsaved(world, connection, token=None):
+    token = token or (world.home / "admin.token").read_text().strip()
+    api = Api(world.state()["grpc_address"])
+    with api.channel:
+        return api.attempt(token, "TestUnsavedConnection", connection=connection)
+
+
+def shown(world, conn_id, /, **changes):
+    (connection,) = (each for each in world.client.list_connections() if each.conn_id == conn_id)
+    for field, value in changes.items():
+        setattr(connection, field, value)
+    return connection
+
+
+def test_an_unsaved_connection_is_tested_as_given_whatever_has_its_id(world):
+    before = list(world.client.list_connections(secrets=True))
+    assert try_unsaved(world, shown(world, "db", conn_id="", password=world.password)).response.ok
+    for conn_id in ("db", "from_backend"):
+        wrong = shown(world, "db", conn_id=conn_id, password="mistaken")
+        assert "password authentication failed" in try_unsaved(world, wrong).response.message
+    assert try_unsaved(world, shown(world, "db", conn_id="new")).code == "INVALID_ARGUMENT"
+    assert list(world.client.list_connections(secrets=True)) == before
+
+
+def test_a_kept_secret_goes_only_where_it_is_stored_for_unless_it_may_be_read(world):
+    world.directory.role("Tester", "connections.test")
+    world.directory.role("Plumber", "connections.test", "connections.edit")
+    tester, plumber = (world.directory.account(n.lower(), n) for n in ("Tester", "Plumber"))
+    assert "connections.edit" in try_unsaved(world, shown(world, "db"), tester).message
+    assert try_unsaved(world, shown(world, "by_name", description="New"), plumber).response.ok
+    for change in (
+        {"host": "localhost"},
+        {"schema": "template1"},
+        {"extra": '{"cursor": "***", "host": "localhost"}'},
+        # A right guess at a secret must look like a wrong one.
+        {"extra": '{"cursor": "dictcursor"}'},
+        {"password": world.password},
+    ):
+        reply = try_unsaved(world, shown(world, "by_name", **change), plumber)
+        assert reply.code == "PERMISSION_DENIED" and "secrets.reveal" in reply.message, change
+    assert try_unsaved(world, shown(world, "by_name", schema="template1")).response.ok
 
 
 def test_a_connection_is_found_as_a_task_finds_it(world):

@@ -19,6 +19,11 @@ const _ = grpc.SupportPackageIsVersion7
 type QueryServiceClient interface {
 	// Runs the hook's own test. A connection that does not work is an answer, not an error.
 	TestConnection(ctx context.Context, in *TestConnectionRequest, opts ...grpc.CallOption) (*TestConnectionResponse, error)
+	// Tests a connection as it is given, and stores nothing. It takes `connections.edit` too. `***`
+	// stands for the secret that the team has stored under its id: PERMISSION_DENIED if anything but
+	// the description then differs from what GetConnection shows, unless
+	// the caller holds `secrets.reveal`.
+	TestUnsavedConnection(ctx context.Context, in *TestUnsavedConnectionRequest, opts ...grpc.CallOption) (*TestUnsavedConnectionResponse, error)
 	// Runs SQL. FAILED_PRECONDITION with the reason STATEMENT_FAILED if the database cannot be
 	// reached or refuses it, or CANNOT_PREVENT_WRITES if this kind of database needs `allow_writes`.
 	RunQuery(ctx context.Context, in *RunQueryRequest, opts ...grpc.CallOption) (*RunQueryResponse, error)
@@ -41,6 +46,15 @@ func (c *queryServiceClient) TestConnection(ctx context.Context, in *TestConnect
 	return out, nil
 }
 
+func (c *queryServiceClient) TestUnsavedConnection(ctx context.Context, in *TestUnsavedConnectionRequest, opts ...grpc.CallOption) (*TestUnsavedConnectionResponse, error) {
+	out := new(TestUnsavedConnectionResponse)
+	err := c.cc.Invoke(ctx, "/tradewind.v1.QueryService/TestUnsavedConnection", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *queryServiceClient) RunQuery(ctx context.Context, in *RunQueryRequest, opts ...grpc.CallOption) (*RunQueryResponse, error) {
 	out := new(RunQueryResponse)
 	err := c.cc.Invoke(ctx, "/tradewind.v1.QueryService/RunQuery", in, out, opts...)
@@ -56,6 +70,11 @@ func (c *queryServiceClient) RunQuery(ctx context.Context, in *RunQueryRequest, 
 type QueryServiceServer interface {
 	// Runs the hook's own test. A connection that does not work is an answer, not an error.
 	TestConnection(context.Context, *TestConnectionRequest) (*TestConnectionResponse, error)
+	// Tests a connection as it is given, and stores nothing. It takes `connections.edit` too. `***`
+	// stands for the secret that the team has stored under its id: PERMISSION_DENIED if anything but
+	// the description then differs from what GetConnection shows, unless
+	// the caller holds `secrets.reveal`.
+	TestUnsavedConnection(context.Context, *TestUnsavedConnectionRequest) (*TestUnsavedConnectionResponse, error)
 	// Runs SQL. FAILED_PRECONDITION with the reason STATEMENT_FAILED if the database cannot be
 	// reached or refuses it, or CANNOT_PREVENT_WRITES if this kind of database needs `allow_writes`.
 	RunQuery(context.Context, *RunQueryRequest) (*RunQueryResponse, error)
@@ -68,6 +87,9 @@ type UnimplementedQueryServiceServer struct {
 
 func (UnimplementedQueryServiceServer) TestConnection(context.Context, *TestConnectionRequest) (*TestConnectionResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method TestConnection not implemented")
+}
+func (UnimplementedQueryServiceServer) TestUnsavedConnection(context.Context, *TestUnsavedConnectionRequest) (*TestUnsavedConnectionResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method TestUnsavedConnection not implemented")
 }
 func (UnimplementedQueryServiceServer) RunQuery(context.Context, *RunQueryRequest) (*RunQueryResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method RunQuery not implemented")
@@ -103,6 +125,24 @@ func _QueryService_TestConnection_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _QueryService_TestUnsavedConnection_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TestUnsavedConnectionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).TestUnsavedConnection(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/tradewind.v1.QueryService/TestUnsavedConnection",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).TestUnsavedConnection(ctx, req.(*TestUnsavedConnectionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _QueryService_RunQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RunQueryRequest)
 	if err := dec(in); err != nil {
@@ -128,6 +168,10 @@ var _QueryService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "TestConnection",
 			Handler:    _QueryService_TestConnection_Handler,
+		},
+		{
+			MethodName: "TestUnsavedConnection",
+			Handler:    _QueryService_TestUnsavedConnection_Handler,
 		},
 		{
 			MethodName: "RunQuery",

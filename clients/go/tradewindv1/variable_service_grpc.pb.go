@@ -30,6 +30,11 @@ type VariableServiceClient interface {
 	SetVariables(ctx context.Context, in *SetVariablesRequest, opts ...grpc.CallOption) (*SetVariablesResponse, error)
 	// Deletes a variable. NOT_FOUND if there is none.
 	DeleteVariable(ctx context.Context, in *DeleteVariableRequest, opts ...grpc.CallOption) (*DeleteVariableResponse, error)
+	// Creates or replaces the variables in a file, all or none. INVALID_ARGUMENT, naming the line or
+	// the entry, if the file is not sound.
+	ImportVariables(ctx context.Context, in *ImportVariablesRequest, opts ...grpc.CallOption) (*ImportVariablesResponse, error)
+	// Returns every variable with its value, as a JSON file. It takes `secrets.reveal`, and is audited.
+	ExportVariables(ctx context.Context, in *ExportVariablesRequest, opts ...grpc.CallOption) (*ExportVariablesResponse, error)
 }
 
 type variableServiceClient struct {
@@ -94,6 +99,24 @@ func (c *variableServiceClient) DeleteVariable(ctx context.Context, in *DeleteVa
 	return out, nil
 }
 
+func (c *variableServiceClient) ImportVariables(ctx context.Context, in *ImportVariablesRequest, opts ...grpc.CallOption) (*ImportVariablesResponse, error) {
+	out := new(ImportVariablesResponse)
+	err := c.cc.Invoke(ctx, "/tradewind.v1.VariableService/ImportVariables", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *variableServiceClient) ExportVariables(ctx context.Context, in *ExportVariablesRequest, opts ...grpc.CallOption) (*ExportVariablesResponse, error) {
+	out := new(ExportVariablesResponse)
+	err := c.cc.Invoke(ctx, "/tradewind.v1.VariableService/ExportVariables", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // VariableServiceServer is the server API for VariableService service.
 // All implementations must embed UnimplementedVariableServiceServer
 // for forward compatibility
@@ -111,6 +134,11 @@ type VariableServiceServer interface {
 	SetVariables(context.Context, *SetVariablesRequest) (*SetVariablesResponse, error)
 	// Deletes a variable. NOT_FOUND if there is none.
 	DeleteVariable(context.Context, *DeleteVariableRequest) (*DeleteVariableResponse, error)
+	// Creates or replaces the variables in a file, all or none. INVALID_ARGUMENT, naming the line or
+	// the entry, if the file is not sound.
+	ImportVariables(context.Context, *ImportVariablesRequest) (*ImportVariablesResponse, error)
+	// Returns every variable with its value, as a JSON file. It takes `secrets.reveal`, and is audited.
+	ExportVariables(context.Context, *ExportVariablesRequest) (*ExportVariablesResponse, error)
 	mustEmbedUnimplementedVariableServiceServer()
 }
 
@@ -135,6 +163,12 @@ func (UnimplementedVariableServiceServer) SetVariables(context.Context, *SetVari
 }
 func (UnimplementedVariableServiceServer) DeleteVariable(context.Context, *DeleteVariableRequest) (*DeleteVariableResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method DeleteVariable not implemented")
+}
+func (UnimplementedVariableServiceServer) ImportVariables(context.Context, *ImportVariablesRequest) (*ImportVariablesResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ImportVariables not implemented")
+}
+func (UnimplementedVariableServiceServer) ExportVariables(context.Context, *ExportVariablesRequest) (*ExportVariablesResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ExportVariables not implemented")
 }
 func (UnimplementedVariableServiceServer) mustEmbedUnimplementedVariableServiceServer() {}
 
@@ -257,6 +291,42 @@ func _VariableService_DeleteVariable_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _VariableService_ImportVariables_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportVariablesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VariableServiceServer).ImportVariables(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/tradewind.v1.VariableService/ImportVariables",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VariableServiceServer).ImportVariables(ctx, req.(*ImportVariablesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _VariableService_ExportVariables_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportVariablesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VariableServiceServer).ExportVariables(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/tradewind.v1.VariableService/ExportVariables",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VariableServiceServer).ExportVariables(ctx, req.(*ExportVariablesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 var _VariableService_serviceDesc = grpc.ServiceDesc{
 	ServiceName: "tradewind.v1.VariableService",
 	HandlerType: (*VariableServiceServer)(nil),
@@ -284,6 +354,14 @@ var _VariableService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteVariable",
 			Handler:    _VariableService_DeleteVariable_Handler,
+		},
+		{
+			MethodName: "ImportVariables",
+			Handler:    _VariableService_ImportVariables_Handler,
+		},
+		{
+			MethodName: "ExportVariables",
+			Handler:    _VariableService_ExportVariables_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

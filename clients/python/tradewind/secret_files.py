@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,21 @@ def read_variables(path: FilePath) -> list[Variable]:
             log.warning("%s: the quotes or `#` in %r are part of its value.", path, key)
     with blaming(path):
         return [_to_variable(key, entry) for key, entry in entries.items()]
+
+
+def parse_variables(file_name: str, content: bytes) -> list[Variable]:
+    """For a server, so without YAML, whose aliases can take any amount of work to read."""
+    if (file_format := file_format_of(file_name)) == "yaml":
+        raise ValueError(f"{file_name}: import YAML with `tradewind variables import`.")
+    variables, size = [], 0
+    with blaming(file_name):
+        text = TextIOWrapper(BytesIO(content), encoding="utf-8-sig").read()
+        for key, entry in _parse(text, file_format, text_depth=1).items():
+            variables.append(_to_variable(key, entry))
+            size += variables[-1].ByteSize()
+            if size > MAX_VARIABLE_BYTES:
+                raise ValueError(f"its values are over {MAX_VARIABLE_BYTES // MIB} MiB. Split it.")
+    return variables
 
 
 def read_connections(path: FilePath) -> list[Connection]:
@@ -106,13 +122,16 @@ def _read(path: FilePath, text_depth: int) -> dict[str, Any]:
     with blaming(path):
         if Path(path).stat().st_size > MAX_MESSAGE_BYTES:
             raise ValueError(f"the file is over {MAX_MESSAGE_BYTES // MIB} MiB. Split it.")
-        text = Path(path).read_text(encoding="utf-8-sig")
-        if file_format == "env":
-            return _parse_env(text)
-        entries = json.loads(text) if file_format == "json" else _parse_yaml(text, text_depth)
-        if not isinstance(entries, dict):
-            raise ValueError("expected one object that maps names to values.")
-        return entries
+        return _parse(Path(path).read_text(encoding="utf-8-sig"), file_format, text_depth)
+
+
+def _parse(text: str, file_format: str, text_depth: int) -> dict[str, Any]:
+    if file_format == "env":
+        return _parse_env(text)
+    entries = json.loads(text) if file_format == "json" else _parse_yaml(text, text_depth)
+    if not isinstance(entries, dict):
+        raise ValueError("expected one object that maps names to values.")
+    return entries
 
 
 def _parse_env(text: str) -> dict[str, str]:

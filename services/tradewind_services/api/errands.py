@@ -1,10 +1,14 @@
 """`QueryService`. The API goes to no address that a user names: an executor does."""
 
+import asyncio
+import uuid
+
 from sqlalchemy import Connection
 
 from tradewind import limits
 from tradewind.internal.v1.errand_pb2 import Errand, ErrandResult, Statement
 from tradewind.internal.v1.scheduler_service_pb2 import ExecuteRequest
+from tradewind.query_results import to_csv
 from tradewind.reasons import Reason
 from tradewind.v1 import query_service_pb2 as pb
 from tradewind.v1 import resources_pb2
@@ -12,7 +16,10 @@ from tradewind_services.api.backend import Backend
 from tradewind_services.api.once import spend_request_id
 from tradewind_services.api.statement_masking import mask_statement
 from tradewind_services.common.guard import Context, current_call
+from tradewind_services.common.permissions import Permission
+from tradewind_services.common.rules import Denial
 from tradewind_services.refusal import Code, Refusal
+from tradewind_services.store.masks import changes_nothing, has_mask, unmask
 
 _CODES: dict[str, Code] = {
     "NOT_FOUND": "NOT_FOUND",
@@ -26,7 +33,7 @@ _CODES: dict[str, Code] = {
 # The executor keeps the time. This much later, it is taken to be stuck.
 _GRACE_SECONDS = 15
 
-_Request = pb.TestConnectionRequest | pb.RunQueryRequest
+_Request = pb.TestConnectionRequest | pb.TestUnsavedConnectionRequest | pb.RunQueryRequest
 
 
 class QueryServicer:
@@ -36,30 +43,61 @@ class QueryServicer:
     async def TestConnection(
         self, request: pb.TestConnectionRequest, _: Context
     ) -> pb.TestConnectionResponse:
-        return (await self._run(self._errand(request), request.request_id)).tested
+        return (await self._run(self._errand(request, request.conn_id), request.request_id)).tested
+
+    async def TestUnsavedConnection(
+        self, request: pb.TestUnsavedConnectionRequest, _: Context
+    ) -> pb.TestUnsavedConnectionResponse:
+        given = request.connection
+        if not given.conn_type:
+            raise _invalid("conn_type", "is missing")
+        # Under its own id, a secrets backend or the environment could answer in its place.
+        errand = self._errand(request, f"unsaved_{uuid.uuid4().hex}")
+        errand.unsaved.CopyFrom(given)
+        if has_mask(given):
+            await self._fill_in_secrets(errand.unsaved)
+        errand.unsaved.conn_id = errand.conn_id
+        tested = (await self._run(errand, request.request_id)).tested
+        message = tested.message.replace(errand.conn_id, given.conn_id or "unsaved")
+        return pb.TestUnsavedConnectionResponse(ok=tested.ok, message=message)
+
+    async def _fill_in_secrets(self, given: resources_pb2.Connection) -> None:
+        backend = self._backend
+        stored = await backend.query(backend.vault.get, resources_pb2.Connection, given.conn_id)
+        if stored and not (
+            changes_nothing(given, stored) or backend.may(Permission.SECRETS_REVEAL)
+        ):
+            message = (
+                "A stored secret is not sent with changed settings, unless you hold "
+                f"{Permission.SECRETS_REVEAL}. Enter the password and the extra's values again."
+            )
+            raise Denial("PERMISSION_DENIED", message)
+        unmask(given, stored, given.conn_id)
 
     async def RunQuery(self, request: pb.RunQueryRequest, _: Context) -> pb.RunQueryResponse:
-        errand = self._errand(request)
+        errand = self._errand(request, request.conn_id)
         errand.statement.CopyFrom(_statement(request))
         # Durable first, so that no statement ever runs without its text in the log.
         event = current_call.get().event
         assert event
         event.details["sql"] = await self._backend.query(self._masked, request)
         await self._backend.audit.record(event)
-        return (await self._run(errand, request.request_id)).queried
+        queried = (await self._run(errand, request.request_id)).queried
+        queried.csv = await asyncio.to_thread(to_csv, queried) if request.include_csv else ""
+        return queried
 
     def _masked(self, db: Connection, team: str, request: pb.RunQueryRequest) -> str:
         stored = self._backend.vault.get(db, team, resources_pb2.Connection, request.conn_id)
         return mask_statement(request.sql, stored or resources_pb2.Connection())
 
-    def _errand(self, request: _Request) -> Errand:
-        for field in ("conn_id", "bundle", "queue"):
-            name = getattr(request, field)
+    def _errand(self, request: _Request, conn_id: str) -> Errand:
+        names = {"conn_id": conn_id, "bundle": request.bundle, "queue": request.queue}
+        for field, name in names.items():
             if len(name) > limits.MAX_ID_LENGTH or not name.isprintable():
                 raise _invalid(
                     field, f"must be at most {limits.MAX_ID_LENGTH} printable characters"
                 )
-        if not request.conn_id:
+        if not conn_id:
             raise _invalid("conn_id", "is missing")
         seconds = request.timeout.ToNanoseconds() / 1e9 or limits.DEFAULT_ERRAND_SECONDS
         if not 0 < seconds <= limits.MAX_ERRAND_SECONDS:
@@ -68,7 +106,7 @@ class QueryServicer:
             team=self._backend.team,
             bundle=request.bundle,
             queue=request.queue,
-            conn_id=request.conn_id,
+            conn_id=conn_id,
             timeout_seconds=seconds,
         )
 

@@ -14,6 +14,7 @@ from tradewind_services.api.bundles import BundleServicer
 from tradewind_services.api.cleaning import collect_garbage, keep_history_short, trim_audit_log
 from tradewind_services.api.dags import DagServicer
 from tradewind_services.api.data import DataServicer
+from tradewind_services.api.dependencies import DependencyServicer
 from tradewind_services.api.directory.accounts import ServiceAccountServicer
 from tradewind_services.api.directory.declarations import DeclarationServicer
 from tradewind_services.api.directory.grants import GrantServicer, RoleServicer
@@ -51,6 +52,7 @@ _SERVICERS = [
     ConnectionServicer,
     DagServicer,
     DeclarationServicer,
+    DependencyServicer,
     GrantServicer,
     HistoryServicer,
     ImportServicer,

@@ -21,7 +21,9 @@ Servicer = TypeVar("Servicer")
 Request = TypeVar("Request", bound=Message)
 Response = TypeVar("Response", bound=Message)
 
-_SECRET_FIELDS = ("value", "password", "current_password", "extra", "token", "secret")
+_SECRET_FIELDS = frozenset(
+    {"value", "password", "current_password", "extra", "token", "secret", "file_content"}
+)
 # The event loop holds its tasks only weakly.
 _under_way: set[asyncio.Task[Any]] = set()
 

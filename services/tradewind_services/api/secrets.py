@@ -1,5 +1,6 @@
 """`VariableService` and `ConnectionService`."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,13 +8,15 @@ import sqlalchemy
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from tradewind.connections import FIELDS
+from tradewind.limits import MAX_ID_LENGTH
+from tradewind.secret_files import format_variables, parse_variables
 from tradewind.v1 import connection_service_pb2 as connection_pb
 from tradewind.v1 import variable_service_pb2 as variable_pb
 from tradewind.v1.resources_pb2 import Connection, Variable
 from tradewind_services.api.backend import Backend
 from tradewind_services.api.once import once
 from tradewind_services.api.updating import apply_update
-from tradewind_services.common.guard import Context
+from tradewind_services.common.guard import Context, current_call
 from tradewind_services.common.permissions import Permission
 from tradewind_services.refusal import Refusal
 from tradewind_services.store.masks import Secret, masked
@@ -22,6 +25,7 @@ from tradewind_services.store.vault import name_of
 
 _WRITABLE_OF_VARIABLE = ("value", "description", "shared")
 _WRITABLE_OF_CONNECTION = (*FIELDS, "shared")
+_MOST_KEYS_AUDITED = 1000
 
 
 class _SecretServicer:
@@ -130,6 +134,28 @@ class VariableServicer(_SecretServicer):
     ) -> variable_pb.DeleteVariableResponse:
         await self._backend.query(self._delete, Variable, request.key)
         return variable_pb.DeleteVariableResponse()
+
+    @once
+    async def ImportVariables(
+        self, request: variable_pb.ImportVariablesRequest, _: Context
+    ) -> variable_pb.ImportVariablesResponse:
+        name = request.file_name[-MAX_ID_LENGTH:]
+        try:
+            new = await asyncio.to_thread(parse_variables, name, request.file_content)
+        except ValueError as error:
+            raise Refusal("INVALID_ARGUMENT", str(error), field="file_content") from None
+        kept = await self._backend.query(self._put, new, keep=request.keep_existing)
+        imported = sorted({each.key for each in new}.difference(kept))
+        if event := current_call.get().event:
+            event.details["keys"] = imported[:_MOST_KEYS_AUDITED]
+        return variable_pb.ImportVariablesResponse(imported=imported, kept=kept)
+
+    async def ExportVariables(
+        self, request: variable_pb.ExportVariablesRequest, _: Context
+    ) -> variable_pb.ExportVariablesResponse:
+        found = await self._backend.query(self._vault.every, Variable)
+        text = await asyncio.to_thread(format_variables, found, "json")
+        return variable_pb.ExportVariablesResponse(json=text)
 
 
 class ConnectionServicer(_SecretServicer):

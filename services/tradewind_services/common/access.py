@@ -10,6 +10,7 @@ from tradewind_services.common.rules import (
     OPEN,
     SIGNED_IN,
     Rule,
+    along_with,
     audited,
     everywhere,
     filtered,
@@ -81,6 +82,7 @@ _METHODS: dict[str, dict[str, Rule]] = {
         "GetAsset": on_team(P.ASSETS_READ),
         "CreateAssetEvent": on_team(P.ASSETS_EDIT),
     },
+    "tradewind.v1.DependencyService": {"GetDependencyGraph": filtered(P.DAGS_READ)},
     "tradewind.v1.SystemService": {
         "GetVersion GetHealth": SIGNED_IN,
         "ListExecutors": filtered(P.EXECUTORS_READ),
@@ -92,6 +94,8 @@ _METHODS: dict[str, dict[str, Rule]] = {
     "tradewind.v1.VariableService": {
         "ListVariables GetVariable": on_team(P.VARIABLES_READ, also=_REVEALING),
         "CreateVariable UpdateVariable SetVariables DeleteVariable": on_team(P.VARIABLES_EDIT),
+        "ImportVariables": on_team(P.VARIABLES_EDIT),
+        "ExportVariables": along_with(P.SECRETS_REVEAL, on_team(P.VARIABLES_READ)),
     },
     "tradewind.v1.ConnectionService": {
         "ListConnections GetConnection": on_team(P.CONNECTIONS_READ, also=_REVEALING),
@@ -101,6 +105,7 @@ _METHODS: dict[str, dict[str, Rule]] = {
     },
     "tradewind.v1.QueryService": {
         "TestConnection": on_team(P.CONNECTIONS_TEST),
+        "TestUnsavedConnection": along_with(P.CONNECTIONS_EDIT, on_team(P.CONNECTIONS_TEST)),
         "RunQuery": on_team(P.QUERIES_RUN, also={"allow_writes": P.QUERIES_WRITE}),
     },
     "tradewind.v1.SessionService": {"EndSession": audited(SIGNED_IN)},

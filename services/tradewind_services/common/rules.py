@@ -65,11 +65,13 @@ class Rule:
     named_by: str = ""
     # What is needed too, in the same place, if the request sets this field.
     also: Mapping[str, Permission] = field(default_factory=dict)
+    # What is always needed too, in the same place.
+    further: tuple[Permission, ...] = ()
     always_audited: bool = False
 
     def needs(self, request: Any) -> list[Permission]:
         more = [each for path, each in self.also.items() if attrgetter(path)(request)]
-        return [self.permission, *more] if self.permission else more
+        return [self.permission, *self.further, *more] if self.permission else more
 
     def is_audited(self, request: Any) -> bool:
         if getattr(request, "dry_run", False):
@@ -86,6 +88,10 @@ SIGNED_IN = Rule(Target.NOTHING, kinds=frozenset(Kind) - {Kind.ANONYMOUS, Kind.A
 def audited(rule: Rule) -> Rule:
     """For a change that needs no permission."""
     return replace(rule, always_audited=True)
+
+
+def along_with(permission: Permission, rule: Rule) -> Rule:
+    return replace(rule, further=(*rule.further, permission))
 
 
 def for_services(*kinds: Kind) -> Rule:

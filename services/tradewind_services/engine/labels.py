@@ -7,6 +7,9 @@ from tradewind.internal.v1.schedule_pb2 import AssetCondition, AssetRef
 
 # Followed by "schedule", "inlet" or "outlet", the asset's name and URI, and the task's id.
 ASSET_LABEL = "asset"
+ALIAS_LABEL = "alias"
+# In the same shape: the kind of link, the other DAG's id, nothing, and the task's id.
+LINK_LABEL = "link"
 
 
 def named_assets(condition: AssetCondition) -> list[AssetRef]:
@@ -29,8 +32,12 @@ def labels_of(spec: DagSpec) -> str:
     labels = [label("tag", tag) for tag in spec.tags]
     labels += [label("owner", owner) for owner in spec.owners]
     labels += [
-        label(ASSET_LABEL, use, asset.name, asset.uri, task_id)
+        label(ALIAS_LABEL if asset.is_alias else ASSET_LABEL, use, asset.name, asset.uri, task_id)
         for use, asset, task_id in uses
-        if not asset.is_alias
+    ]
+    labels += [
+        label(LINK_LABEL, link.kind, link.dag_id, "", task.task_id)
+        for task in spec.tasks
+        for link in task.dag_links
     ]
     return f"[{', '.join(labels)}]"

@@ -68,7 +68,8 @@ class Errands:
                         roots = snapshot.roots(source.file)
                     job = roots.job("", source.airflow_version)
                     job.errand.CopyFrom(errand)
-                    child = _ErrandJob(partial(self._ask, errand.team))
+                    job.errand.ClearField("unsaved")
+                    child = _ErrandJob(partial(self._ask, errand))
                     result = await child.run(self._sandbox, job)
         except SnapshotError as error:
             return _failure(f"The executor cannot fetch the bundle's files: {error}")
@@ -77,9 +78,11 @@ class Errands:
             return _failure(message, Reason.TIMED_OUT)
         return await asyncio.to_thread(child.mask, result)
 
-    async def _ask(self, team: str, query: Query) -> Answer:
+    async def _ask(self, errand: Errand, query: Query) -> Answer:
+        if errand.HasField("unsaved") and query.get_connection == errand.conn_id:
+            return Answer(connection=errand.unsaved)
         if query.WhichOneof("kind") in ("get_connection", "get_variable"):
-            return await self._api.ask("", query, team)
+            return await self._api.ask("", query, errand.team)
         message = "Outside a task, a hook may only read connections and variables."
         return Answer(refusal=Answer.Refusal(code="PERMISSION_DENIED", message=message))
 

@@ -3,6 +3,7 @@
 import json
 from typing import Any, TypeVar
 
+from tradewind.connections import FIELDS
 from tradewind.v1 import resources_pb2 as pb
 from tradewind_services.refusal import Refusal
 
@@ -30,6 +31,20 @@ def has_mask(secret: Secret) -> bool:
     if isinstance(secret, pb.Variable):
         return secret.value == MASK
     return MASK in (secret.password, secret.extra, *(_options(secret.extra) or {}).values())
+
+
+def changes_nothing(given: pb.Connection, stored: pb.Connection) -> bool:
+    """Any field but the description may tell some hook where the secrets go.
+
+    It compares with the masks, or its answer would confirm a guess at a secret.
+    """
+    shown = masked(stored)
+    has_same_extra = (_options(given.extra) or given.extra) in (
+        _options(shown.extra) or shown.extra,
+        MASK,
+    )
+    others = (name for name in FIELDS if name not in ("description", "extra"))
+    return has_same_extra and all(getattr(given, name) == getattr(shown, name) for name in others)
 
 
 def unmask(given: Secret, stored: Secret | None, name: str) -> None:

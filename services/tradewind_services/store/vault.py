@@ -123,6 +123,10 @@ class Vault:
         page = read_page(connection, query, [secrets.c.name], request, descending=descending)
         return [self._secret(of, row) for row in page.rows], page
 
+    def every(self, connection: Connection, team: str, of: type[Secret]) -> list[Secret]:
+        rows = connection.execute(select(secrets).where(_owned(team, of)))
+        return [self._secret(of, row) for row in rows]
+
     def names(self, connection: Connection, team: str, of: type[Secret], prefix: str) -> list[str]:
         """Of those that the team's tasks can resolve."""
         begins = secrets.c.name.startswith(prefix, autoescape=True)

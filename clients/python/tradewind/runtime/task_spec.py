@@ -11,6 +11,7 @@ from tradewind import wire
 from tradewind.internal.v1.dag_spec_pb2 import TaskSpec
 from tradewind.internal.v1.schedule_pb2 import Schedule
 from tradewind.rules import is_airflow_3
+from tradewind.runtime.dag_links import dag_links
 from tradewind.runtime.deferrals import starting_deferral
 from tradewind.runtime.placement import launcher_named, pod_config_json
 from tradewind.runtime.priorities import summed_weights
@@ -105,6 +106,8 @@ class TaskDescriber:
             spec.is_loop_gate = task is task._loop_group.gate
         spec.subdag_id = vars(task).get("_subdag_id", "")
         spec.marker_depth = min(vars(task).get("_marker_depth", 0), _DEEPEST_MARKER)
+        if links := dag_links(task):
+            spec.dag_links.extend(links)
         if task.inlets or task.outlets:
             spec.inlets.extend(asset_refs(task.inlets))
             spec.outlets.extend(asset_refs(task.outlets))

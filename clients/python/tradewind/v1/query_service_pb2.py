@@ -23,27 +23,32 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from tradewind.v1 import resources_pb2 as tradewind_dot_v1_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n tradewind/v1/query_service.proto\x12\x0ctradewind.v1\x1a\x1egoogle/protobuf/duration.proto\"\x95\x01\n\x15TestConnectionRequest\x12\x0f\n\x07\x63onn_id\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"5\n\x16TestConnectionResponse\x12\n\n\x02ok\x18\x01 \x01(\x08\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xc4\x01\n\x0fRunQueryRequest\x12\x0f\n\x07\x63onn_id\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0b\n\x03sql\x18\x07 \x01(\t\x12\x14\n\x0c\x61llow_writes\x18\x08 \x01(\x08\x12\x10\n\x08max_rows\x18\t \x01(\x05\"\x8a\x01\n\x10RunQueryResponse\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12$\n\x04rows\x18\x02 \x03(\x0b\x32\x16.tradewind.v1.QueryRow\x12\x11\n\ttruncated\x18\x03 \x01(\x08\x12\x1a\n\raffected_rows\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x10\n\x0e_affected_rows\"2\n\x08QueryRow\x12&\n\x05\x63\x65lls\x18\x01 \x03(\x0b\x32\x17.tradewind.v1.QueryCell\"I\n\tQueryCell\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x10\n\x06number\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x62oolean\x18\x03 \x01(\x08H\x00\x42\x07\n\x05value2\xb6\x01\n\x0cQueryService\x12[\n\x0eTestConnection\x12#.tradewind.v1.TestConnectionRequest\x1a$.tradewind.v1.TestConnectionResponse\x12I\n\x08RunQuery\x12\x1d.tradewind.v1.RunQueryRequest\x1a\x1e.tradewind.v1.RunQueryResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n tradewind/v1/query_service.proto\x12\x0ctradewind.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1ctradewind/v1/resources.proto\"\x95\x01\n\x15TestConnectionRequest\x12\x0f\n\x07\x63onn_id\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"5\n\x16TestConnectionResponse\x12\n\n\x02ok\x18\x01 \x01(\x08\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xb9\x01\n\x1cTestUnsavedConnectionRequest\x12,\n\nconnection\x18\x01 \x01(\x0b\x32\x18.tradewind.v1.Connection\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"<\n\x1dTestUnsavedConnectionResponse\x12\n\n\x02ok\x18\x01 \x01(\x08\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xd9\x01\n\x0fRunQueryRequest\x12\x0f\n\x07\x63onn_id\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\x12\r\n\x05queue\x18\x04 \x01(\t\x12*\n\x07timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0b\n\x03sql\x18\x07 \x01(\t\x12\x14\n\x0c\x61llow_writes\x18\x08 \x01(\x08\x12\x10\n\x08max_rows\x18\t \x01(\x05\x12\x13\n\x0binclude_csv\x18\n \x01(\x08\"\x97\x01\n\x10RunQueryResponse\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12$\n\x04rows\x18\x02 \x03(\x0b\x32\x16.tradewind.v1.QueryRow\x12\x11\n\ttruncated\x18\x03 \x01(\x08\x12\x1a\n\raffected_rows\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x0b\n\x03\x63sv\x18\x05 \x01(\tB\x10\n\x0e_affected_rows\"2\n\x08QueryRow\x12&\n\x05\x63\x65lls\x18\x01 \x03(\x0b\x32\x17.tradewind.v1.QueryCell\"I\n\tQueryCell\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x10\n\x06number\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x62oolean\x18\x03 \x01(\x08H\x00\x42\x07\n\x05value2\xa8\x02\n\x0cQueryService\x12[\n\x0eTestConnection\x12#.tradewind.v1.TestConnectionRequest\x1a$.tradewind.v1.TestConnectionResponse\x12p\n\x15TestUnsavedConnection\x12*.tradewind.v1.TestUnsavedConnectionRequest\x1a+.tradewind.v1.TestUnsavedConnectionResponse\x12I\n\x08RunQuery\x12\x1d.tradewind.v1.RunQueryRequest\x1a\x1e.tradewind.v1.RunQueryResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tradewind.v1.query_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TESTCONNECTIONREQUEST']._serialized_start=83
-  _globals['_TESTCONNECTIONREQUEST']._serialized_end=232
-  _globals['_TESTCONNECTIONRESPONSE']._serialized_start=234
-  _globals['_TESTCONNECTIONRESPONSE']._serialized_end=287
-  _globals['_RUNQUERYREQUEST']._serialized_start=290
-  _globals['_RUNQUERYREQUEST']._serialized_end=486
-  _globals['_RUNQUERYRESPONSE']._serialized_start=489
-  _globals['_RUNQUERYRESPONSE']._serialized_end=627
-  _globals['_QUERYROW']._serialized_start=629
-  _globals['_QUERYROW']._serialized_end=679
-  _globals['_QUERYCELL']._serialized_start=681
-  _globals['_QUERYCELL']._serialized_end=754
-  _globals['_QUERYSERVICE']._serialized_start=757
-  _globals['_QUERYSERVICE']._serialized_end=939
+  _globals['_TESTCONNECTIONREQUEST']._serialized_start=113
+  _globals['_TESTCONNECTIONREQUEST']._serialized_end=262
+  _globals['_TESTCONNECTIONRESPONSE']._serialized_start=264
+  _globals['_TESTCONNECTIONRESPONSE']._serialized_end=317
+  _globals['_TESTUNSAVEDCONNECTIONREQUEST']._serialized_start=320
+  _globals['_TESTUNSAVEDCONNECTIONREQUEST']._serialized_end=505
+  _globals['_TESTUNSAVEDCONNECTIONRESPONSE']._serialized_start=507
+  _globals['_TESTUNSAVEDCONNECTIONRESPONSE']._serialized_end=567
+  _globals['_RUNQUERYREQUEST']._serialized_start=570
+  _globals['_RUNQUERYREQUEST']._serialized_end=787
+  _globals['_RUNQUERYRESPONSE']._serialized_start=790
+  _globals['_RUNQUERYRESPONSE']._serialized_end=941
+  _globals['_QUERYROW']._serialized_start=943
+  _globals['_QUERYROW']._serialized_end=993
+  _globals['_QUERYCELL']._serialized_start=995
+  _globals['_QUERYCELL']._serialized_end=1068
+  _globals['_QUERYSERVICE']._serialized_start=1071
+  _globals['_QUERYSERVICE']._serialized_end=1367
 # @@protoc_insertion_point(module_scope)

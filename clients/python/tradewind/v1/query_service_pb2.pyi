@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.message
+import tradewind.v1.resources_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -77,6 +78,71 @@ class TestConnectionResponse(google.protobuf.message.Message):
 global___TestConnectionResponse = TestConnectionResponse
 
 @typing.final
+class TestUnsavedConnectionRequest(google.protobuf.message.Message):
+    """The request of TestUnsavedConnection."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CONNECTION_FIELD_NUMBER: builtins.int
+    TEAM_FIELD_NUMBER: builtins.int
+    BUNDLE_FIELD_NUMBER: builtins.int
+    QUEUE_FIELD_NUMBER: builtins.int
+    TIMEOUT_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    team: builtins.str
+    """The owning team. If empty: the caller's only team, or else `default`."""
+    bundle: builtins.str
+    """Whose Python environment and plugins to use. Needed if the team's bundles differ in environment."""
+    queue: builtins.str
+    """Use an executor that serves this queue. If empty: one that serves `default`, or else any."""
+    request_id: builtins.str
+    """Keeps a call that is sent again from being carried out again."""
+    @property
+    def connection(self) -> tradewind.v1.resources_pb2.Connection:
+        """What to test. It needs a `conn_type`, and a `conn_id` only if it holds `***`."""
+
+    @property
+    def timeout(self) -> google.protobuf.duration_pb2.Duration:
+        """60 seconds if unset, and 10 minutes at most."""
+
+    def __init__(
+        self,
+        *,
+        connection: tradewind.v1.resources_pb2.Connection | None = ...,
+        team: builtins.str = ...,
+        bundle: builtins.str = ...,
+        queue: builtins.str = ...,
+        timeout: google.protobuf.duration_pb2.Duration | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["connection", b"connection", "timeout", b"timeout"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "connection", b"connection", "queue", b"queue", "request_id", b"request_id", "team", b"team", "timeout", b"timeout"]) -> None: ...
+
+global___TestUnsavedConnectionRequest = TestUnsavedConnectionRequest
+
+@typing.final
+class TestUnsavedConnectionResponse(google.protobuf.message.Message):
+    """The response of TestUnsavedConnection."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OK_FIELD_NUMBER: builtins.int
+    MESSAGE_FIELD_NUMBER: builtins.int
+    ok: builtins.bool
+    """Whether the connection works."""
+    message: builtins.str
+    """What the hook said, with secrets masked."""
+    def __init__(
+        self,
+        *,
+        ok: builtins.bool = ...,
+        message: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["message", b"message", "ok", b"ok"]) -> None: ...
+
+global___TestUnsavedConnectionResponse = TestUnsavedConnectionResponse
+
+@typing.final
 class RunQueryRequest(google.protobuf.message.Message):
     """The request of RunQuery."""
 
@@ -91,6 +157,7 @@ class RunQueryRequest(google.protobuf.message.Message):
     SQL_FIELD_NUMBER: builtins.int
     ALLOW_WRITES_FIELD_NUMBER: builtins.int
     MAX_ROWS_FIELD_NUMBER: builtins.int
+    INCLUDE_CSV_FIELD_NUMBER: builtins.int
     conn_id: builtins.str
     """Looked up as a task does: in a secrets backend, the executor's environment, then the store."""
     team: builtins.str
@@ -107,6 +174,8 @@ class RunQueryRequest(google.protobuf.message.Message):
     """Run it as it is, and commit. This needs the permission `queries.write` too."""
     max_rows: builtins.int
     """1,000 if 0, and 100,000 at most."""
+    include_csv: builtins.bool
+    """Fill `csv` too, which about doubles the response."""
     @property
     def timeout(self) -> google.protobuf.duration_pb2.Duration:
         """60 seconds if unset, and 10 minutes at most."""
@@ -123,9 +192,10 @@ class RunQueryRequest(google.protobuf.message.Message):
         sql: builtins.str = ...,
         allow_writes: builtins.bool = ...,
         max_rows: builtins.int = ...,
+        include_csv: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["timeout", b"timeout"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["allow_writes", b"allow_writes", "bundle", b"bundle", "conn_id", b"conn_id", "max_rows", b"max_rows", "queue", b"queue", "request_id", b"request_id", "sql", b"sql", "team", b"team", "timeout", b"timeout"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["allow_writes", b"allow_writes", "bundle", b"bundle", "conn_id", b"conn_id", "include_csv", b"include_csv", "max_rows", b"max_rows", "queue", b"queue", "request_id", b"request_id", "sql", b"sql", "team", b"team", "timeout", b"timeout"]) -> None: ...
 
 global___RunQueryRequest = RunQueryRequest
 
@@ -139,10 +209,13 @@ class RunQueryResponse(google.protobuf.message.Message):
     ROWS_FIELD_NUMBER: builtins.int
     TRUNCATED_FIELD_NUMBER: builtins.int
     AFFECTED_ROWS_FIELD_NUMBER: builtins.int
+    CSV_FIELD_NUMBER: builtins.int
     truncated: builtins.bool
     """There were more rows than `max_rows`, or than fit in 3 MiB."""
     affected_rows: builtins.int
     """For a statement with no columns: how many rows it changed, if the database says."""
+    csv: builtins.str
+    """The columns and rows as CSV, if asked for. Text that a spreadsheet would run has a `'` in front."""
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The names of the columns, which may repeat. Empty if the statement returns no rows by nature."""
@@ -158,9 +231,10 @@ class RunQueryResponse(google.protobuf.message.Message):
         rows: collections.abc.Iterable[global___QueryRow] | None = ...,
         truncated: builtins.bool = ...,
         affected_rows: builtins.int | None = ...,
+        csv: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_affected_rows", b"_affected_rows", "affected_rows", b"affected_rows"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_affected_rows", b"_affected_rows", "affected_rows", b"affected_rows", "columns", b"columns", "rows", b"rows", "truncated", b"truncated"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_affected_rows", b"_affected_rows", "affected_rows", b"affected_rows", "columns", b"columns", "csv", b"csv", "rows", b"rows", "truncated", b"truncated"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_affected_rows", b"_affected_rows"]) -> typing.Literal["affected_rows"] | None: ...
 
 global___RunQueryResponse = RunQueryResponse

@@ -29,7 +29,7 @@ class QueryServiceStub(object):
     """Uses a connection as a task would: on one of the team's executors, through its provider's hook.
 
     Each call is carried out at most once. Its answer is not stored, so a call that repeats a
-    `request_id` is ALREADY_EXISTS. Both methods may also end in:
+    `request_id` is ALREADY_EXISTS. Each method may also end in:
     NOT_FOUND if there is no such connection or bundle;
     FAILED_PRECONDITION with the reason NO_EXECUTOR, PROVIDER_MISSING or NOT_SUPPORTED;
     RESOURCE_EXHAUSTED if the team's executors are running as many of these calls as they may;
@@ -47,6 +47,11 @@ class QueryServiceStub(object):
                 request_serializer=tradewind_dot_v1_dot_query__service__pb2.TestConnectionRequest.SerializeToString,
                 response_deserializer=tradewind_dot_v1_dot_query__service__pb2.TestConnectionResponse.FromString,
                 _registered_method=True)
+        self.TestUnsavedConnection = channel.unary_unary(
+                '/tradewind.v1.QueryService/TestUnsavedConnection',
+                request_serializer=tradewind_dot_v1_dot_query__service__pb2.TestUnsavedConnectionRequest.SerializeToString,
+                response_deserializer=tradewind_dot_v1_dot_query__service__pb2.TestUnsavedConnectionResponse.FromString,
+                _registered_method=True)
         self.RunQuery = channel.unary_unary(
                 '/tradewind.v1.QueryService/RunQuery',
                 request_serializer=tradewind_dot_v1_dot_query__service__pb2.RunQueryRequest.SerializeToString,
@@ -58,7 +63,7 @@ class QueryServiceServicer(object):
     """Uses a connection as a task would: on one of the team's executors, through its provider's hook.
 
     Each call is carried out at most once. Its answer is not stored, so a call that repeats a
-    `request_id` is ALREADY_EXISTS. Both methods may also end in:
+    `request_id` is ALREADY_EXISTS. Each method may also end in:
     NOT_FOUND if there is no such connection or bundle;
     FAILED_PRECONDITION with the reason NO_EXECUTOR, PROVIDER_MISSING or NOT_SUPPORTED;
     RESOURCE_EXHAUSTED if the team's executors are running as many of these calls as they may;
@@ -67,6 +72,16 @@ class QueryServiceServicer(object):
 
     def TestConnection(self, request, context):
         """Runs the hook's own test. A connection that does not work is an answer, not an error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TestUnsavedConnection(self, request, context):
+        """Tests a connection as it is given, and stores nothing. It takes `connections.edit` too. `***`
+        stands for the secret that the team has stored under its id: PERMISSION_DENIED if anything but
+        the description then differs from what GetConnection shows, unless
+        the caller holds `secrets.reveal`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -88,6 +103,11 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     request_deserializer=tradewind_dot_v1_dot_query__service__pb2.TestConnectionRequest.FromString,
                     response_serializer=tradewind_dot_v1_dot_query__service__pb2.TestConnectionResponse.SerializeToString,
             ),
+            'TestUnsavedConnection': grpc.unary_unary_rpc_method_handler(
+                    servicer.TestUnsavedConnection,
+                    request_deserializer=tradewind_dot_v1_dot_query__service__pb2.TestUnsavedConnectionRequest.FromString,
+                    response_serializer=tradewind_dot_v1_dot_query__service__pb2.TestUnsavedConnectionResponse.SerializeToString,
+            ),
             'RunQuery': grpc.unary_unary_rpc_method_handler(
                     servicer.RunQuery,
                     request_deserializer=tradewind_dot_v1_dot_query__service__pb2.RunQueryRequest.FromString,
@@ -105,7 +125,7 @@ class QueryService(object):
     """Uses a connection as a task would: on one of the team's executors, through its provider's hook.
 
     Each call is carried out at most once. Its answer is not stored, so a call that repeats a
-    `request_id` is ALREADY_EXISTS. Both methods may also end in:
+    `request_id` is ALREADY_EXISTS. Each method may also end in:
     NOT_FOUND if there is no such connection or bundle;
     FAILED_PRECONDITION with the reason NO_EXECUTOR, PROVIDER_MISSING or NOT_SUPPORTED;
     RESOURCE_EXHAUSTED if the team's executors are running as many of these calls as they may;
@@ -129,6 +149,33 @@ class QueryService(object):
             '/tradewind.v1.QueryService/TestConnection',
             tradewind_dot_v1_dot_query__service__pb2.TestConnectionRequest.SerializeToString,
             tradewind_dot_v1_dot_query__service__pb2.TestConnectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TestUnsavedConnection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tradewind.v1.QueryService/TestUnsavedConnection',
+            tradewind_dot_v1_dot_query__service__pb2.TestUnsavedConnectionRequest.SerializeToString,
+            tradewind_dot_v1_dot_query__service__pb2.TestUnsavedConnectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -21,7 +21,7 @@ class QueryServiceStub:
     """Uses a connection as a task would: on one of the team's executors, through its provider's hook.
 
     Each call is carried out at most once. Its answer is not stored, so a call that repeats a
-    `request_id` is ALREADY_EXISTS. Both methods may also end in:
+    `request_id` is ALREADY_EXISTS. Each method may also end in:
     NOT_FOUND if there is no such connection or bundle;
     FAILED_PRECONDITION with the reason NO_EXECUTOR, PROVIDER_MISSING or NOT_SUPPORTED;
     RESOURCE_EXHAUSTED if the team's executors are running as many of these calls as they may;
@@ -35,6 +35,16 @@ class QueryServiceStub:
     ]
     """Runs the hook's own test. A connection that does not work is an answer, not an error."""
 
+    TestUnsavedConnection: grpc.UnaryUnaryMultiCallable[
+        tradewind.v1.query_service_pb2.TestUnsavedConnectionRequest,
+        tradewind.v1.query_service_pb2.TestUnsavedConnectionResponse,
+    ]
+    """Tests a connection as it is given, and stores nothing. It takes `connections.edit` too. `***`
+    stands for the secret that the team has stored under its id: PERMISSION_DENIED if anything but
+    the description then differs from what GetConnection shows, unless
+    the caller holds `secrets.reveal`.
+    """
+
     RunQuery: grpc.UnaryUnaryMultiCallable[
         tradewind.v1.query_service_pb2.RunQueryRequest,
         tradewind.v1.query_service_pb2.RunQueryResponse,
@@ -47,7 +57,7 @@ class QueryServiceAsyncStub:
     """Uses a connection as a task would: on one of the team's executors, through its provider's hook.
 
     Each call is carried out at most once. Its answer is not stored, so a call that repeats a
-    `request_id` is ALREADY_EXISTS. Both methods may also end in:
+    `request_id` is ALREADY_EXISTS. Each method may also end in:
     NOT_FOUND if there is no such connection or bundle;
     FAILED_PRECONDITION with the reason NO_EXECUTOR, PROVIDER_MISSING or NOT_SUPPORTED;
     RESOURCE_EXHAUSTED if the team's executors are running as many of these calls as they may;
@@ -59,6 +69,16 @@ class QueryServiceAsyncStub:
         tradewind.v1.query_service_pb2.TestConnectionResponse,
     ]
     """Runs the hook's own test. A connection that does not work is an answer, not an error."""
+
+    TestUnsavedConnection: grpc.aio.UnaryUnaryMultiCallable[
+        tradewind.v1.query_service_pb2.TestUnsavedConnectionRequest,
+        tradewind.v1.query_service_pb2.TestUnsavedConnectionResponse,
+    ]
+    """Tests a connection as it is given, and stores nothing. It takes `connections.edit` too. `***`
+    stands for the secret that the team has stored under its id: PERMISSION_DENIED if anything but
+    the description then differs from what GetConnection shows, unless
+    the caller holds `secrets.reveal`.
+    """
 
     RunQuery: grpc.aio.UnaryUnaryMultiCallable[
         tradewind.v1.query_service_pb2.RunQueryRequest,
@@ -72,7 +92,7 @@ class QueryServiceServicer(metaclass=abc.ABCMeta):
     """Uses a connection as a task would: on one of the team's executors, through its provider's hook.
 
     Each call is carried out at most once. Its answer is not stored, so a call that repeats a
-    `request_id` is ALREADY_EXISTS. Both methods may also end in:
+    `request_id` is ALREADY_EXISTS. Each method may also end in:
     NOT_FOUND if there is no such connection or bundle;
     FAILED_PRECONDITION with the reason NO_EXECUTOR, PROVIDER_MISSING or NOT_SUPPORTED;
     RESOURCE_EXHAUSTED if the team's executors are running as many of these calls as they may;
@@ -86,6 +106,18 @@ class QueryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[tradewind.v1.query_service_pb2.TestConnectionResponse, collections.abc.Awaitable[tradewind.v1.query_service_pb2.TestConnectionResponse]]:
         """Runs the hook's own test. A connection that does not work is an answer, not an error."""
+
+    @abc.abstractmethod
+    def TestUnsavedConnection(
+        self,
+        request: tradewind.v1.query_service_pb2.TestUnsavedConnectionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tradewind.v1.query_service_pb2.TestUnsavedConnectionResponse, collections.abc.Awaitable[tradewind.v1.query_service_pb2.TestUnsavedConnectionResponse]]:
+        """Tests a connection as it is given, and stores nothing. It takes `connections.edit` too. `***`
+        stands for the secret that the team has stored under its id: PERMISSION_DENIED if anything but
+        the description then differs from what GetConnection shows, unless
+        the caller holds `secrets.reveal`.
+        """
 
     @abc.abstractmethod
     def RunQuery(

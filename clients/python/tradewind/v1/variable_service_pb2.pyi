@@ -334,3 +334,99 @@ class UpdateVariableResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["variable", b"variable"]) -> None: ...
 
 global___UpdateVariableResponse = UpdateVariableResponse
+
+@typing.final
+class ImportVariablesRequest(google.protobuf.message.Message):
+    """The request of ImportVariables."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FILE_NAME_FIELD_NUMBER: builtins.int
+    FILE_CONTENT_FIELD_NUMBER: builtins.int
+    KEEP_EXISTING_FIELD_NUMBER: builtins.int
+    TEAM_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    file_name: builtins.str
+    """Its ending, `.json` or `.env`, gives the format."""
+    file_content: builtins.bytes
+    """Secret. The file, in UTF-8. Its values may come to 16 MiB together."""
+    keep_existing: builtins.bool
+    """Leave alone those that exist."""
+    team: builtins.str
+    """The owning team. If empty: the caller's only team, or else `default`."""
+    request_id: builtins.str
+    """Makes the call safe to repeat; a UUID is best."""
+    def __init__(
+        self,
+        *,
+        file_name: builtins.str = ...,
+        file_content: builtins.bytes = ...,
+        keep_existing: builtins.bool = ...,
+        team: builtins.str = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["file_content", b"file_content", "file_name", b"file_name", "keep_existing", b"keep_existing", "request_id", b"request_id", "team", b"team"]) -> None: ...
+
+global___ImportVariablesRequest = ImportVariablesRequest
+
+@typing.final
+class ImportVariablesResponse(google.protobuf.message.Message):
+    """The response of ImportVariables."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    IMPORTED_FIELD_NUMBER: builtins.int
+    KEPT_FIELD_NUMBER: builtins.int
+    @property
+    def imported(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The keys that were stored."""
+
+    @property
+    def kept(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Those that `keep_existing` left alone."""
+
+    def __init__(
+        self,
+        *,
+        imported: collections.abc.Iterable[builtins.str] | None = ...,
+        kept: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["imported", b"imported", "kept", b"kept"]) -> None: ...
+
+global___ImportVariablesResponse = ImportVariablesResponse
+
+@typing.final
+class ExportVariablesRequest(google.protobuf.message.Message):
+    """The request of ExportVariables."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEAM_FIELD_NUMBER: builtins.int
+    team: builtins.str
+    """The owning team. If empty: the caller's only team, or else `default`."""
+    def __init__(
+        self,
+        *,
+        team: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["team", b"team"]) -> None: ...
+
+global___ExportVariablesRequest = ExportVariablesRequest
+
+@typing.final
+class ExportVariablesResponse(google.protobuf.message.Message):
+    """The response of ExportVariables."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    JSON_FIELD_NUMBER: builtins.int
+    json: builtins.str
+    """Secret. What ImportVariables, and Airflow, read back as the same keys and values."""
+    def __init__(
+        self,
+        *,
+        json: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["json", b"json"]) -> None: ...
+
+global___ExportVariablesResponse = ExportVariablesResponse

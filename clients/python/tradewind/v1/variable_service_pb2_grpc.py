@@ -65,6 +65,16 @@ class VariableServiceStub(object):
                 request_serializer=tradewind_dot_v1_dot_variable__service__pb2.DeleteVariableRequest.SerializeToString,
                 response_deserializer=tradewind_dot_v1_dot_variable__service__pb2.DeleteVariableResponse.FromString,
                 _registered_method=True)
+        self.ImportVariables = channel.unary_unary(
+                '/tradewind.v1.VariableService/ImportVariables',
+                request_serializer=tradewind_dot_v1_dot_variable__service__pb2.ImportVariablesRequest.SerializeToString,
+                response_deserializer=tradewind_dot_v1_dot_variable__service__pb2.ImportVariablesResponse.FromString,
+                _registered_method=True)
+        self.ExportVariables = channel.unary_unary(
+                '/tradewind.v1.VariableService/ExportVariables',
+                request_serializer=tradewind_dot_v1_dot_variable__service__pb2.ExportVariablesRequest.SerializeToString,
+                response_deserializer=tradewind_dot_v1_dot_variable__service__pb2.ExportVariablesResponse.FromString,
+                _registered_method=True)
 
 
 class VariableServiceServicer(object):
@@ -114,6 +124,21 @@ class VariableServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ImportVariables(self, request, context):
+        """Creates or replaces the variables in a file, all or none. INVALID_ARGUMENT, naming the line or
+        the entry, if the file is not sound.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportVariables(self, request, context):
+        """Returns every variable with its value, as a JSON file. It takes `secrets.reveal`, and is audited.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VariableServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -146,6 +171,16 @@ def add_VariableServiceServicer_to_server(servicer, server):
                     servicer.DeleteVariable,
                     request_deserializer=tradewind_dot_v1_dot_variable__service__pb2.DeleteVariableRequest.FromString,
                     response_serializer=tradewind_dot_v1_dot_variable__service__pb2.DeleteVariableResponse.SerializeToString,
+            ),
+            'ImportVariables': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportVariables,
+                    request_deserializer=tradewind_dot_v1_dot_variable__service__pb2.ImportVariablesRequest.FromString,
+                    response_serializer=tradewind_dot_v1_dot_variable__service__pb2.ImportVariablesResponse.SerializeToString,
+            ),
+            'ExportVariables': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportVariables,
+                    request_deserializer=tradewind_dot_v1_dot_variable__service__pb2.ExportVariablesRequest.FromString,
+                    response_serializer=tradewind_dot_v1_dot_variable__service__pb2.ExportVariablesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -311,6 +346,60 @@ class VariableService(object):
             '/tradewind.v1.VariableService/DeleteVariable',
             tradewind_dot_v1_dot_variable__service__pb2.DeleteVariableRequest.SerializeToString,
             tradewind_dot_v1_dot_variable__service__pb2.DeleteVariableResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportVariables(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tradewind.v1.VariableService/ImportVariables',
+            tradewind_dot_v1_dot_variable__service__pb2.ImportVariablesRequest.SerializeToString,
+            tradewind_dot_v1_dot_variable__service__pb2.ImportVariablesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportVariables(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tradewind.v1.VariableService/ExportVariables',
+            tradewind_dot_v1_dot_variable__service__pb2.ExportVariablesRequest.SerializeToString,
+            tradewind_dot_v1_dot_variable__service__pb2.ExportVariablesResponse.FromString,
             options,
             channel_credentials,
             insecure,

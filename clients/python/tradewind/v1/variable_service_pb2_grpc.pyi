@@ -59,6 +59,20 @@ class VariableServiceStub:
     ]
     """Deletes a variable. NOT_FOUND if there is none."""
 
+    ImportVariables: grpc.UnaryUnaryMultiCallable[
+        tradewind.v1.variable_service_pb2.ImportVariablesRequest,
+        tradewind.v1.variable_service_pb2.ImportVariablesResponse,
+    ]
+    """Creates or replaces the variables in a file, all or none. INVALID_ARGUMENT, naming the line or
+    the entry, if the file is not sound.
+    """
+
+    ExportVariables: grpc.UnaryUnaryMultiCallable[
+        tradewind.v1.variable_service_pb2.ExportVariablesRequest,
+        tradewind.v1.variable_service_pb2.ExportVariablesResponse,
+    ]
+    """Returns every variable with its value, as a JSON file. It takes `secrets.reveal`, and is audited."""
+
 class VariableServiceAsyncStub:
     """Stored variables. Tasks look in a secrets backend and the environment before these."""
 
@@ -99,6 +113,20 @@ class VariableServiceAsyncStub:
         tradewind.v1.variable_service_pb2.DeleteVariableResponse,
     ]
     """Deletes a variable. NOT_FOUND if there is none."""
+
+    ImportVariables: grpc.aio.UnaryUnaryMultiCallable[
+        tradewind.v1.variable_service_pb2.ImportVariablesRequest,
+        tradewind.v1.variable_service_pb2.ImportVariablesResponse,
+    ]
+    """Creates or replaces the variables in a file, all or none. INVALID_ARGUMENT, naming the line or
+    the entry, if the file is not sound.
+    """
+
+    ExportVariables: grpc.aio.UnaryUnaryMultiCallable[
+        tradewind.v1.variable_service_pb2.ExportVariablesRequest,
+        tradewind.v1.variable_service_pb2.ExportVariablesResponse,
+    ]
+    """Returns every variable with its value, as a JSON file. It takes `secrets.reveal`, and is audited."""
 
 class VariableServiceServicer(metaclass=abc.ABCMeta):
     """Stored variables. Tasks look in a secrets backend and the environment before these."""
@@ -152,5 +180,23 @@ class VariableServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[tradewind.v1.variable_service_pb2.DeleteVariableResponse, collections.abc.Awaitable[tradewind.v1.variable_service_pb2.DeleteVariableResponse]]:
         """Deletes a variable. NOT_FOUND if there is none."""
+
+    @abc.abstractmethod
+    def ImportVariables(
+        self,
+        request: tradewind.v1.variable_service_pb2.ImportVariablesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tradewind.v1.variable_service_pb2.ImportVariablesResponse, collections.abc.Awaitable[tradewind.v1.variable_service_pb2.ImportVariablesResponse]]:
+        """Creates or replaces the variables in a file, all or none. INVALID_ARGUMENT, naming the line or
+        the entry, if the file is not sound.
+        """
+
+    @abc.abstractmethod
+    def ExportVariables(
+        self,
+        request: tradewind.v1.variable_service_pb2.ExportVariablesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tradewind.v1.variable_service_pb2.ExportVariablesResponse, collections.abc.Awaitable[tradewind.v1.variable_service_pb2.ExportVariablesResponse]]:
+        """Returns every variable with its value, as a JSON file. It takes `secrets.reveal`, and is audited."""
 
 def add_VariableServiceServicer_to_server(servicer: VariableServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

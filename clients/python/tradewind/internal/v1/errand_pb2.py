@@ -24,21 +24,22 @@ _sym_db = _symbol_database.Default()
 
 from tradewind.internal.v1 import attempt_pb2 as tradewind_dot_internal_dot_v1_dot_attempt__pb2
 from tradewind.v1 import query_service_pb2 as tradewind_dot_v1_dot_query__service__pb2
+from tradewind.v1 import resources_pb2 as tradewind_dot_v1_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"tradewind/internal/v1/errand.proto\x12\x15tradewind.internal.v1\x1a#tradewind/internal/v1/attempt.proto\x1a tradewind/v1/query_service.proto\"\xee\x01\n\x06\x45rrand\x12\x11\n\terrand_id\x18\x01 \x01(\x03\x12\x30\n\x06source\x18\x02 \x01(\x0b\x32 .tradewind.internal.v1.DagSource\x12\x13\n\x0b\x65nvironment\x18\x03 \x01(\t\x12\x0c\n\x04team\x18\x04 \x01(\t\x12\x0e\n\x06\x62undle\x18\x05 \x01(\t\x12\r\n\x05queue\x18\x06 \x01(\t\x12\x0f\n\x07\x63onn_id\x18\x07 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x08 \x01(\x01\x12\x33\n\tstatement\x18\t \x01(\x0b\x32 .tradewind.internal.v1.Statement\"@\n\tStatement\x12\x0b\n\x03sql\x18\x01 \x01(\t\x12\x14\n\x0c\x61llow_writes\x18\x02 \x01(\x08\x12\x10\n\x08max_rows\x18\x03 \x01(\x05\"\x80\x02\n\x0c\x45rrandResult\x12\x11\n\terrand_id\x18\x01 \x01(\x03\x12\x36\n\x06tested\x18\x02 \x01(\x0b\x32$.tradewind.v1.TestConnectionResponseH\x00\x12\x31\n\x07queried\x18\x03 \x01(\x0b\x32\x1e.tradewind.v1.RunQueryResponseH\x00\x12>\n\x07\x66\x61ilure\x18\x04 \x01(\x0b\x32+.tradewind.internal.v1.ErrandResult.FailureH\x00\x1a*\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\tB\x06\n\x04kindb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"tradewind/internal/v1/errand.proto\x12\x15tradewind.internal.v1\x1a#tradewind/internal/v1/attempt.proto\x1a tradewind/v1/query_service.proto\x1a\x1ctradewind/v1/resources.proto\"\x99\x02\n\x06\x45rrand\x12\x11\n\terrand_id\x18\x01 \x01(\x03\x12\x30\n\x06source\x18\x02 \x01(\x0b\x32 .tradewind.internal.v1.DagSource\x12\x13\n\x0b\x65nvironment\x18\x03 \x01(\t\x12\x0c\n\x04team\x18\x04 \x01(\t\x12\x0e\n\x06\x62undle\x18\x05 \x01(\t\x12\r\n\x05queue\x18\x06 \x01(\t\x12\x0f\n\x07\x63onn_id\x18\x07 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x08 \x01(\x01\x12\x33\n\tstatement\x18\t \x01(\x0b\x32 .tradewind.internal.v1.Statement\x12)\n\x07unsaved\x18\n \x01(\x0b\x32\x18.tradewind.v1.Connection\"@\n\tStatement\x12\x0b\n\x03sql\x18\x01 \x01(\t\x12\x14\n\x0c\x61llow_writes\x18\x02 \x01(\x08\x12\x10\n\x08max_rows\x18\x03 \x01(\x05\"\x80\x02\n\x0c\x45rrandResult\x12\x11\n\terrand_id\x18\x01 \x01(\x03\x12\x36\n\x06tested\x18\x02 \x01(\x0b\x32$.tradewind.v1.TestConnectionResponseH\x00\x12\x31\n\x07queried\x18\x03 \x01(\x0b\x32\x1e.tradewind.v1.RunQueryResponseH\x00\x12>\n\x07\x66\x61ilure\x18\x04 \x01(\x0b\x32+.tradewind.internal.v1.ErrandResult.FailureH\x00\x1a*\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\tB\x06\n\x04kindb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tradewind.internal.v1.errand_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ERRAND']._serialized_start=133
-  _globals['_ERRAND']._serialized_end=371
-  _globals['_STATEMENT']._serialized_start=373
-  _globals['_STATEMENT']._serialized_end=437
-  _globals['_ERRANDRESULT']._serialized_start=440
-  _globals['_ERRANDRESULT']._serialized_end=696
-  _globals['_ERRANDRESULT_FAILURE']._serialized_start=646
-  _globals['_ERRANDRESULT_FAILURE']._serialized_end=688
+  _globals['_ERRAND']._serialized_start=163
+  _globals['_ERRAND']._serialized_end=444
+  _globals['_STATEMENT']._serialized_start=446
+  _globals['_STATEMENT']._serialized_end=510
+  _globals['_ERRANDRESULT']._serialized_start=513
+  _globals['_ERRANDRESULT']._serialized_end=769
+  _globals['_ERRANDRESULT_FAILURE']._serialized_start=719
+  _globals['_ERRANDRESULT_FAILURE']._serialized_end=761
 # @@protoc_insertion_point(module_scope)

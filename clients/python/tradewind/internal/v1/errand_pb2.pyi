@@ -8,6 +8,7 @@ import google.protobuf.descriptor
 import google.protobuf.message
 import tradewind.internal.v1.attempt_pb2
 import tradewind.v1.query_service_pb2
+import tradewind.v1.resources_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -29,6 +30,7 @@ class Errand(google.protobuf.message.Message):
     CONN_ID_FIELD_NUMBER: builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
     STATEMENT_FIELD_NUMBER: builtins.int
+    UNSAVED_FIELD_NUMBER: builtins.int
     errand_id: builtins.int
     """The leader fills these three. A bundle with no DAG has no snapshot, so `environment` counts."""
     environment: builtins.str
@@ -43,6 +45,10 @@ class Errand(google.protobuf.message.Message):
     def statement(self) -> global___Statement:
         """Unset for a test."""
 
+    @property
+    def unsaved(self) -> tradewind.v1.resources_pb2.Connection:
+        """If set, what `conn_id` stands for."""
+
     def __init__(
         self,
         *,
@@ -55,9 +61,10 @@ class Errand(google.protobuf.message.Message):
         conn_id: builtins.str = ...,
         timeout_seconds: builtins.float = ...,
         statement: global___Statement | None = ...,
+        unsaved: tradewind.v1.resources_pb2.Connection | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["source", b"source", "statement", b"statement"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "conn_id", b"conn_id", "environment", b"environment", "errand_id", b"errand_id", "queue", b"queue", "source", b"source", "statement", b"statement", "team", b"team", "timeout_seconds", b"timeout_seconds"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["source", b"source", "statement", b"statement", "unsaved", b"unsaved"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "conn_id", b"conn_id", "environment", b"environment", "errand_id", b"errand_id", "queue", b"queue", "source", b"source", "statement", b"statement", "team", b"team", "timeout_seconds", b"timeout_seconds", "unsaved", b"unsaved"]) -> None: ...
 
 global___Errand = Errand
 

@@ -30,6 +30,7 @@ def _predates_backfill(run: DagRun, parent: DagRun) -> bool:
 class SubDagOperator(BaseSensorOperator, SkipMixin):
     ui_color = "#555"
     ui_fgcolor = "#fff"
+    _dag_link = ("trigger", "_subdag_id")
 
     def __init__(
         self,

@@ -38,6 +38,7 @@ class TriggerDagRunOperator(BaseOperator):
         "skip_when_already_exists",
     )
     ui_color = "#ffefeb"
+    _dag_link = ("trigger", "trigger_dag_id")
 
     def __init__(
         self,

@@ -29,6 +29,7 @@ class ExternalTaskSensor(BaseSensorOperator):
         "external_task_group_id",
     )
     ui_color = "#4db7db"
+    _dag_link = ("sensor", "external_dag_id")
 
     def __init__(
         self,
@@ -170,6 +171,7 @@ class ExternalTaskMarker(EmptyOperator):
 
     template_fields = ("external_dag_id", "external_task_id", "logical_date")
     ui_color = "#4db7db"
+    _dag_link = ("marker", "external_dag_id")
 
     def __init__(
         self,

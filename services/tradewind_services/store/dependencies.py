@@ -1,0 +1,114 @@
+"""The graph of dependencies across DAGs, from the labels of their current versions."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Text, any_, literal, or_, select
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from tradewind.v1 import dependency_service_pb2 as pb
+from tradewind_services.common.permissions import Caller, Permission, Reach
+from tradewind_services.engine.labels import ALIAS_LABEL, ASSET_LABEL, LINK_LABEL
+from tradewind_services.store.recall import CURRENT_VERSION
+from tradewind_services.store.scoping import within
+from tradewind_services.store.tables import assets, dag_versions, dags
+
+_NODE_KINDS = {
+    LINK_LABEL: pb.DEPENDENCY_NODE_KIND_DAG,
+    ASSET_LABEL: pb.DEPENDENCY_NODE_KIND_ASSET,
+    ALIAS_LABEL: pb.DEPENDENCY_NODE_KIND_ASSET_ALIAS,
+}
+# By a label's second word: the edge, and whether the DAG that has the label is its source.
+_EDGES = {
+    "outlet": (pb.DEPENDENCY_KIND_OUTLET, True),
+    "schedule": (pb.DEPENDENCY_KIND_SCHEDULE, False),
+    "inlet": (pb.DEPENDENCY_KIND_INLET, False),
+    "trigger": (pb.DEPENDENCY_KIND_TRIGGER, True),
+    "sensor": (pb.DEPENDENCY_KIND_SENSOR, False),
+    "marker": (pb.DEPENDENCY_KIND_MARKER, True),
+}
+_DAG_COLUMNS = dags.c["dag_id", "team", "paused"]
+
+# A DAG with one of its labels: what it names, how, the name, the URI and the task's id.
+_Use = tuple[Any, list[str]]
+
+
+def dependency_graph(
+    connection: Connection, reach: Reach, caller: Caller
+) -> pb.GetDependencyGraphResponse:
+    """What the DAGs in `reach` declare. What they name is looked up in all that `caller` sees."""
+    uses = list(_uses(connection, reach))
+    named_dags = _dags_named(connection, caller.reach(Permission.DAGS_READ), uses)
+    by_uri = _assets_by_uri(connection, caller.reach(Permission.ASSETS_READ), uses)
+    graph = _Graph()
+    for dag, (label, how, name, uri, task_id) in uses:
+        own = graph.node(pb.DEPENDENCY_NODE_KIND_DAG, dag.dag_id, dag.team, dag.paused)
+        if label != LINK_LABEL:
+            names = [name] if name else by_uri.get((dag.team, uri), [uri])
+            others = [graph.node(_NODE_KINDS[label], each, dag.team) for each in names]
+        elif found := named_dags.get(name):
+            others = [graph.node(pb.DEPENDENCY_NODE_KIND_DAG, name, found.team, found.paused)]
+        else:
+            others = [graph.node(pb.DEPENDENCY_NODE_KIND_UNKNOWN_DAG, name, "")]
+        kind, is_source = _EDGES[how]
+        for other in others:
+            graph.edge(*((own, other) if is_source else (other, own)), kind, task_id)
+    return graph.message
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.message = pb.GetDependencyGraphResponse()
+        self._positions: dict[tuple[int, str, str], int] = {}
+        self._edges: dict[tuple[int, int, int], pb.DependencyEdge] = {}
+
+    def node(self, kind: Any, name: str, team: str, paused: bool = False) -> int:
+        if (key := (kind, name, team)) not in self._positions:
+            self._positions[key] = len(self._positions)
+            self.message.nodes.add(kind=kind, name=name, team=team, paused=paused)
+        return self._positions[key]
+
+    def edge(self, source: int, target: int, kind: Any, task_id: str) -> None:
+        if (key := (source, target, kind)) not in self._edges:
+            self._edges[key] = self.message.edges.add(source=source, target=target, kind=kind)
+        task_ids = self._edges[key].task_ids
+        # The labels of one task follow each other.
+        if task_id and task_ids[-1:] != [task_id]:
+            task_ids.append(task_id)
+
+
+def _uses(connection: Connection, reach: Reach) -> Iterator[_Use]:
+    query = select(*_DAG_COLUMNS, dag_versions.c.labels).where(
+        CURRENT_VERSION,
+        dags.c.active,
+        within(reach, dags.c.team, dags.c.dag_id),
+        or_(*(dag_versions.c.labels.contains(f'["{label}", ') for label in _NODE_KINDS)),
+    )
+    for dag in connection.execute(query.order_by(dags.c.dag_id)):
+        yield from ((dag, label) for label in json.loads(dag.labels) if label[0] in _NODE_KINDS)
+
+
+def _dags_named(connection: Connection, reach: Reach, uses: Sequence[_Use]) -> dict[str, Any]:
+    dag_ids = {name for _, (label, _, name, _, _) in uses if label == LINK_LABEL}
+    query = select(*_DAG_COLUMNS).where(
+        dags.c.dag_id == any_(literal(list(dag_ids), ARRAY(Text))),
+        dags.c.active,
+        within(reach, dags.c.team, dags.c.dag_id),
+    )
+    return {row.dag_id: row for row in connection.execute(query)}
+
+
+def _assets_by_uri(
+    connection: Connection, reach: Reach, uses: Sequence[_Use]
+) -> dict[tuple[str, str], list[str]]:
+    """For references that have no name."""
+    uris = {uri for _, (_, _, name, uri, _) in uses if not name}
+    query = select(*assets.c["team", "uri", "name"]).where(
+        assets.c.uri == any_(literal(list(uris), ARRAY(Text))), within(reach, assets.c.team)
+    )
+    found = defaultdict(list)
+    for row in connection.execute(query.order_by(assets.c.name)):
+        found[row.team, row.uri].append(row.name)
+    return found
