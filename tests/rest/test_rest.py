@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,6 +12,7 @@ import httpx2
 import jsonschema
 import psutil
 import pytest
+from pydantic import ValidationError
 
 from tests.directory.helper import Directory
 from tests.e2e.deployment import Deployment
@@ -19,6 +21,7 @@ from tests.rest.outside import filled, openapi, openapi_file, operations, tool
 from tests.standalone.running import eventually
 from tradewind.limits import MIB
 from tradewind_services.api.rest.app import find_operation
+from tradewind_services.api.rest.inputs import TIME
 from tradewind_services.api.rest.routes import NOT_SERVED, OPERATIONS
 from tradewind_services.api.rest.versions import V1, V2
 
@@ -283,6 +286,20 @@ def test_what_is_not_understood_is_refused_before_anything_is_done(api):
     api("GET /dags/loud/dagRuns/never", status=404)
     for empty in ({"task_ids": []}, {"dag_run_id": ""}):
         api("POST /dags/etl/clearTaskInstances", empty, malformed)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    ["2024-03-01", "20240301", 20240301, "20240301T000000Z", 1709251200, "2024-03-01 01:00 01:00"],
+)
+def test_a_time_is_read_as_it_was_meant(spelled):
+    assert TIME.validate_python(spelled) == datetime(2024, 3, 1, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("digits", ["2024", "202403", "202403011200", "20240301120000", "20241301"])
+def test_digits_that_are_no_date_are_not_taken_for_seconds(digits):
+    with pytest.raises(ValidationError):
+        TIME.validate_python(digits)
 
 
 def test_oversized_and_deep_requests_are_refused(api):

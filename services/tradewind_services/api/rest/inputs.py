@@ -1,5 +1,6 @@
 """A request's parameters. A handler takes those it understands, and any others are refused."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
@@ -24,11 +25,15 @@ from tradewind_services.api.rest.versions import Version
 T = TypeVar("T")
 
 
-def _with_plus(text: object) -> object:
-    """In a query that was not encoded, the + of an offset arrives as a space."""
-    if isinstance(text, str) and "T" in text:
-        return text.replace(" ", "+")
-    return text
+def _as_meant(given: object) -> object:
+    """pydantic reads any number as seconds since 1970, so 20240301 would be a day in that year."""
+    text = str(given)
+    if re.fullmatch(r"[0-9]{8}(T[0-9:.+-]+Z?)?", text):
+        return datetime.fromisoformat(text)
+    if re.fullmatch(r"[0-9]{2,7}|[0-9]{12}|[0-9]{14}", text):
+        raise ValueError("write the time as in 2024-03-01T12:00:00Z")
+    # In a query that was not encoded, the + of an offset arrives as a space.
+    return re.sub(r"(:[0-9.]+) (?=[0-9])", r"\1+", given) if isinstance(given, str) else given
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -45,7 +50,7 @@ INTEGER = TypeAdapter[int](Annotated[int, Field(ge=-(2**31), lt=2**31)])
 COUNT = TypeAdapter[int](Annotated[int, Field(ge=0, lt=2**31)])
 NUMBER = TypeAdapter[int](Annotated[int, Field(ge=0, lt=2**63)])
 TIME = TypeAdapter[datetime](
-    Annotated[datetime, BeforeValidator(_with_plus), AfterValidator(_in_utc)]
+    Annotated[datetime, BeforeValidator(_as_meant), AfterValidator(_in_utc)]
 )
 OBJECT = TypeAdapter(Json)
 ANYTHING = TypeAdapter[Any](Any)
