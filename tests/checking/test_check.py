@@ -10,6 +10,7 @@ from contextlib import suppress
 import pytest
 
 from tests.standalone.running import Standalone
+from tradewind_services.checking.scanning import scan
 
 HEAD = """\
 from airflow import DAG
@@ -317,3 +318,29 @@ def test_a_terminal_gets_a_progress_bar_and_the_report_ends_with_a_summary(team,
         "6 DAGs in 10 files, by Airflow 2's rules: "
         "5 ready, 1 needs values, 2 needs packages, 1 unsupported, 1 broken."
     )
+
+
+def scanned(code):
+    return scan(textwrap.dedent(code).encode()).parts["work"]
+
+
+def test_a_long_chain_of_tasks_does_not_hide_the_rest_of_its_file():
+    chain = " >> ".join(f"t{number}" for number in range(800))
+    work = scanned(f"def work():\n    totals[Variable.get('region')] = 1\n{chain}")
+    assert [request.name for request in work.requests] == ["region"]
+
+
+def test_suppressing_an_error_counts_as_catching_it():
+    work = scanned("""
+        def work():
+            with contextlib.suppress(ImportError):
+                import spared
+            with suppress(KeyError):
+                Variable.get("spared")
+            with suppress(OSError):
+                import needed
+                Variable.get("needed")
+        """)
+    imports = {each.name: each.guarded for each in work.references if each.is_import}
+    values = {each.name: each.optional for each in work.requests}
+    assert imports == values == {"spared": True, "needed": False}

@@ -10,6 +10,8 @@ import jinja2
 
 from tradewind.inspection.templates import CALL, TemplateUse, template_uses
 
+_Try = ast.Try | ast.TryStar
+
 # No module can have this name, although a team's may well be called `context`.
 CONTEXT = "<context>"
 _SESSION = f"airflow.settings.Session.{CALL}"
@@ -166,18 +168,36 @@ def asks_for_version(test: ast.expr) -> bool:
     return bool(_VERSION.search(ast.unparse(test)))
 
 
-def caught(statement: ast.Try) -> str:
+def caught(statement: _Try) -> str:
     return " ".join(ast.unparse(h.type) if h.type else "Exception" for h in statement.handlers)
 
 
-def tries_a_name(statement: ast.Try, caught: str) -> bool:
+def suppressed(statement: ast.With) -> str:
+    calls = (item.context_expr for item in statement.items)
+    return " ".join(
+        ast.unparse(error)
+        for call in calls
+        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("suppress")
+        for error in call.args
+    )
+
+
+def is_about_names(caught: str) -> bool:
+    return bool(re.search("ImportError|ModuleNotFoundError|AttributeError", caught))
+
+
+def is_about_values(caught: str) -> bool:
+    return "KeyError" in caught or "NotFound" in caught
+
+
+def tries_a_name(statement: _Try, caught: str) -> bool:
     """`except Exception` around a task's whole body is no sign that it copes."""
-    if re.search("ImportError|ModuleNotFoundError|AttributeError", caught):
+    if is_about_names(caught):
         return True
     return all(isinstance(each, ast.Import | ast.ImportFrom) for each in statement.body)
 
 
-def catches_unset(statement: ast.Try, caught: str) -> bool:
+def catches_unset(statement: _Try, caught: str) -> bool:
     raises = any(isinstance(h.body[-1], ast.Raise) for h in statement.handlers)
-    is_narrow = "KeyError" in caught or "NotFound" in caught or len(statement.body) == 1
+    is_narrow = is_about_values(caught) or len(statement.body) == 1
     return bool(caught) and is_narrow and not raises

@@ -110,7 +110,7 @@ class _Scanner(ast.NodeVisitor):
                 self._texts.pop(node.id, None)
             elif not isinstance(node, ast.Call):
                 self._excused.add(getattr(node, "attr", ""))
-                self.visit(node.value)
+                self._visit_all([node.value, getattr(node, "slice", None)])
             return
         if name := self._name_of(node):
             self._refer(idioms.as_used(name, node), node.lineno, is_import=False)
@@ -125,6 +125,15 @@ class _Scanner(ast.NodeVisitor):
             self.visit(link)
 
     visit_Name = visit_Attribute = visit_Subscript = visit_Call = _visit_chain
+
+    def visit_BinOp(self, node: ast.BinOp) -> None:
+        """Without recursion, since generated files chain hundreds of tasks with `>>`."""
+        left: ast.expr = node
+        others = []
+        while isinstance(left, ast.BinOp):
+            others.append(left.right)
+            left = left.left
+        self._visit_all([left, *reversed(others)])
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -167,9 +176,11 @@ class _Scanner(ast.NodeVisitor):
         name = self._name_of(items)
         self._assign(target, name and f"{name}.{ITEM}")
 
-    def visit_For(self, node: ast.For) -> None:
+    def visit_For(self, node: ast.For | ast.AsyncFor) -> None:
         self._iterate(node.target, node.iter)
         self._visit_all([*node.body, *node.orelse])
+
+    visit_AsyncFor = visit_For
 
     def _visit_comprehension(self, node: _Comprehension) -> None:
         with self._own_names():
@@ -232,13 +243,21 @@ class _Scanner(ast.NodeVisitor):
         with self._guarding(idioms.asks_for_version(node.test)):
             self._visit_all([*node.body, *node.orelse])
 
-    def visit_Try(self, node: ast.Try) -> None:
+    def visit_Try(self, node: ast.Try | ast.TryStar) -> None:
         caught = idioms.caught(node)
         with self._guarding(idioms.tries_a_name(node, caught), idioms.catches_unset(node, caught)):
             self._visit_all(node.body)
         with self._guarding(idioms.tries_a_name(node, caught)):
             self._visit_all(node.handlers)
         self._visit_all([*node.orelse, *node.finalbody])
+
+    visit_TryStar = visit_Try
+
+    def visit_With(self, node: ast.With) -> None:
+        self._visit_all(node.items)
+        caught = idioms.suppressed(node)
+        with self._guarding(idioms.is_about_names(caught), idioms.is_about_values(caught)):
+            self._visit_all(node.body)
 
     def visit_Expr(self, node: ast.Expr) -> None:
         if not isinstance(node.value, ast.Constant):  # a docstring
