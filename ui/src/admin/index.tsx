@@ -1,0 +1,5 @@
+import { Page } from "@/kit/Page";
+
+export default function Index() {
+  return <Page title="Admin" />;
+}

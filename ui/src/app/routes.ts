@@ -1,0 +1,21 @@
+import { lazy } from "@/kit/lazy";
+
+const Dag = lazy(() => import("@/dag"));
+const Task = lazy(() => import("@/task"));
+const Browse = lazy(() => import("@/browse"));
+const Assets = lazy(() => import("@/assets"));
+
+/** The first that matches is shown. A page reads its parameters with `useRouteParams`. */
+export const ROUTES = [
+  { path: "/", page: lazy(() => import("@/home")) },
+  { path: "/dags", page: lazy(() => import("@/dag-list")) },
+  { path: "/dags/:dagId/runs/:runId/tasks/:taskId/mapped/:mapIndex", page: Task },
+  { path: "/dags/:dagId/runs/:runId/tasks/:taskId", page: Task },
+  { path: "/dags/:dagId/runs/:runId", page: lazy(() => import("@/run")) },
+  { path: "/dags/:dagId/:view?", page: Dag },
+  { path: "/runs", page: Browse },
+  { path: "/tasks", page: Browse },
+  { path: "/assets/*?", page: Assets },
+  { path: "/dependencies", page: Assets },
+  { path: "/admin/*?", page: lazy(() => import("@/admin")) },
+];

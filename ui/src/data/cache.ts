@@ -1,0 +1,97 @@
+/** The cache of responses, and how changes from the watch keep it current. */
+
+import { type Query, QueryClient } from "@tanstack/react-query";
+import type { Changes } from "./changes";
+import { isTransient } from "./client";
+import { listen } from "./watch";
+
+/** How one query follows the watch. Both are called for every batch, so they are cheap. */
+export interface Live<Data> {
+  /** The data with these changes in it; the same object if they do not touch it. */
+  patch?(data: Data, changes: Changes): Data;
+  /** Whether it must be read again. Such reads are paced. It sees the data before `patch`. */
+  stale?(changes: Changes, data: Data): boolean;
+}
+
+// After a read that changes caused, the next waits this long, or for some times what that one took.
+const MIN_REST_MS = 100;
+const REST_FACTOR = 4;
+// Each further read in an unbroken series waits longer, so a busy system is read about once a second.
+const MAX_BUSY_REST_MS = 1000;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      staleTime: 5000,
+      gcTime: 60_000,
+      retry: (failures, error) => failures < 2 && isTransient(error),
+      retryDelay: 300,
+      // The server may well be on this machine.
+      networkMode: "always",
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+const cache = queryClient.getQueryCache();
+// A response may be older than the changes that arrived while it was on its way.
+const overtaking = new WeakMap<Query, Changes[]>();
+const refreshing = new WeakMap<Query, { again: boolean }>();
+
+async function refresh(query: Query) {
+  const running = refreshing.get(query);
+  if (running) {
+    running.again = true;
+    return;
+  }
+  const turn = { again: true };
+  refreshing.set(query, turn);
+  for (let rest = MIN_REST_MS; turn.again; rest = Math.min(rest * 1.5, MAX_BUSY_REST_MS)) {
+    // A read that is under way may have begun before the change.
+    if (query.state.fetchStatus === "fetching") await query.promise?.catch(() => {});
+    turn.again = false;
+    const began = performance.now();
+    await queryClient.invalidateQueries({ predicate: (each) => each === query });
+    const pause = Math.max(rest, REST_FACTOR * (performance.now() - began));
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+  refreshing.delete(query);
+}
+
+function apply(query: Query, changes: Changes) {
+  const live = query.meta?.live as Live<unknown> | undefined;
+  const { data, dataUpdatedAt, isInvalidated } = query.state;
+  if (!live || data === undefined) return;
+  if (live.stale?.(changes, data)) void refresh(query);
+  const patched = live.patch?.(data, changes) ?? data;
+  if (patched === data) return;
+  query.setData(patched, { manual: true, updatedAt: dataUpdatedAt });
+  if (isInvalidated) query.invalidate();
+}
+
+cache.subscribe((event) => {
+  if (event.type !== "updated") return;
+  const { query, action } = event;
+  if (action.type === "error") overtaking.delete(query);
+  if (action.type !== "success" || action.manual) return;
+  const missed = overtaking.get(query) ?? [];
+  overtaking.delete(query);
+  for (const changes of missed) apply(query, changes);
+});
+
+listen({
+  onChanges(changes) {
+    for (const query of cache.getAll()) {
+      if (!query.meta?.live) continue;
+      if (query.state.fetchStatus === "fetching") {
+        overtaking.set(query, [...(overtaking.get(query) ?? []), changes]);
+      }
+      apply(query, changes);
+    }
+  },
+  onReadAgain() {
+    for (const query of cache.getAll()) {
+      if (query.meta?.live || query.state.status === "error") void refresh(query);
+    }
+  },
+});

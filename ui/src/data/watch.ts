@@ -1,0 +1,88 @@
+/** The tab's one watch stream. */
+
+import { useEffect, useEffectEvent } from "react";
+import { RunService } from "@/gen/tradewind/v1/run_service_pb";
+import { Changes } from "./changes";
+import { stream } from "./client";
+import { createStore } from "./store";
+
+// Views are told at once of a change after a quiet spell, and then at most this often.
+const GATHER_MS = 80;
+const RETRY_MS = [100, 500, 1000, 2000, 4000];
+
+export const watchStatus = createStore<"connecting" | "live" | "broken">("connecting");
+
+interface Listener {
+  onChanges(changes: Changes): void;
+  /** Changes may have been missed. */
+  onReadAgain?(): void;
+}
+
+const listeners = new Set<Listener>();
+let gathered: Changes | undefined;
+let isGathering = false;
+let resumeToken = "";
+
+export function listen(listener: Listener): () => void {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+/** For state outside the cache. What `useRpc` holds is kept current by its `live` option. */
+export function useChanges(onChanges: (changes: Changes) => void, onReadAgain?: () => void): void {
+  const changed = useEffectEvent(onChanges);
+  const missed = useEffectEvent(() => onReadAgain?.());
+  useEffect(() => listen({ onChanges: changed, onReadAgain: missed }), []);
+}
+
+function deliver() {
+  const changes = gathered;
+  gathered = undefined;
+  isGathering = Boolean(changes);
+  if (!changes) return;
+  setTimeout(deliver, GATHER_MS);
+  for (const listener of listeners) listener.onChanges(changes);
+}
+
+async function follow(signal: AbortSignal) {
+  let failures = 0;
+  while (!signal.aborted) {
+    try {
+      const responses = stream(RunService.method.watchChanges, { resumeToken }, signal);
+      for await (const response of responses) {
+        if (response.readAgain || !resumeToken) {
+          gathered = undefined;
+          for (const listener of listeners) listener.onReadAgain?.();
+        }
+        resumeToken = response.resumeToken;
+        failures = 0;
+        watchStatus.set("live");
+        gathered = (gathered ?? new Changes()).add(response);
+        if (!isGathering) deliver();
+      }
+    } catch {
+      // Whatever broke it, the remedy is to call again.
+    }
+    if (signal.aborted) return;
+    // One break is routine: proxies close quiet streams.
+    if (failures > 0) watchStatus.set("broken");
+    const pause = RETRY_MS[Math.min(failures++, RETRY_MS.length - 1)];
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}
+
+/** Watches while the tab is in view, since all tabs share six connections. Returns how to stop. */
+export function startWatching(): () => void {
+  let current = new AbortController();
+  function restart() {
+    current.abort();
+    current = new AbortController();
+    if (!document.hidden) void follow(current.signal);
+  }
+  restart();
+  document.addEventListener("visibilitychange", restart);
+  return () => {
+    document.removeEventListener("visibilitychange", restart);
+    current.abort();
+  };
+}
