@@ -184,3 +184,26 @@ def test_continuous_runs_cover_the_time_since_the_last():
     second = continuous.next_run(first, NOW + timedelta(minutes=1))
     assert continuous.is_continuous
     assert (second.logical_date, second.run_after) == (NOW, NOW + timedelta(minutes=1))
+
+
+@settings(seeded, max_examples=60)
+@given(
+    cron=crons
+    | st.sampled_from(["0 9 L * *", "0 9 * * fri#2", "0 0 1,15 * 1", "5 4 * * * 1,2 2024"]),
+    change=st.sampled_from(CLOCK_CHANGES),
+    hours=st.tuples(st.integers(0, 100), st.integers(0, 100)),
+    kind=st.sampled_from([CronDataIntervalTimetable, CronTriggerTimetable]),
+)
+def test_runs_are_counted_without_being_listed(cron, change, hours, kind):
+    zone, moment = change
+    unit = timedelta(hours=1 if cron.endswith("* *") and "L" not in cron else 7)
+    first, last = moment - hours[0] * unit, moment + hours[1] * unit
+    schedule = plan(kind(cron, timezone=zone))
+    count = len(list(schedule.runs_between(first, last, last)))
+    assert not schedule.surely_has_more(count, first, last)
+    assert count < 2 or schedule.surely_has_more(count - 2, first, last)
+
+
+@pytest.mark.parametrize("schedule", ["@daily", "* * * * * *", "0 9 * * 1-5", timedelta(hours=1)])
+def test_centuries_are_known_to_hold_too_many_runs(schedule):
+    assert plan(schedule).surely_has_more(100_000, utc("1200-01-01"), NOW)

@@ -1,33 +1,35 @@
-"""`BackfillService`. The dates are listed here, so that a long range never holds the leader up."""
+"""`BackfillService`. The API lists the dates, so that a long range never holds the leader up."""
 
 import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any
 
 from tradewind.internal.v1.dag_spec_pb2 import DagSpec
 from tradewind.internal.v1.schedule_pb2 import BackfillPlan, TimetableQuestion
 from tradewind.internal.v1.scheduler_service_pb2 import ExecuteRequest
 from tradewind.limits import MAX_BACKFILL_RUNS
-from tradewind.schedules.plan import Plan, scheduled_run_id
-from tradewind.states import BackfillState, DagRunState, DagRunType
+from tradewind.states import BackfillState, DagRunState
 from tradewind.v1 import backfill_service_pb2 as pb
 from tradewind.v1.run_service_pb2 import TriggerRunRequest
 from tradewind.wire import RUN_STATE_TO_PB, timestamp, to_datetime
 from tradewind_services.api.backend import Backend
+from tradewind_services.api.backfill_plans import Planner
 from tradewind_services.api.once import once, request_key
 from tradewind_services.common.guard import Context
 from tradewind_services.engine.backfills import reruns
-from tradewind_services.messages import dates_message
 from tradewind_services.refusal import Refusal
 from tradewind_services.store import operations
 from tradewind_services.triggering import check_trigger
+
+# Of a preview, between which other calls get their turn.
+_DATES_AT_ONCE = 500
 
 
 class BackfillServicer:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
+        self._planner = Planner()
 
     async def CreateBackfill(
         self, request: pb.CreateBackfillRequest, _: Context
@@ -103,30 +105,31 @@ class BackfillServicer:
             question = TimetableQuestion(dag_id=spec.dag_id, between=between)
             if (answer := await self._backend.ask_parser(question)).error:
                 raise Refusal("FAILED_PRECONDITION", f"The DAG's timetable failed: {answer.error}")
-            plan = answer.plan
+            plan: BackfillPlan | None = answer.plan
         else:
-            plan = await asyncio.to_thread(_built_in_plan, spec, first, last, now)
+            plan = await self._planner.plan(spec.schedule, spec.airflow_version, first, last, now)
         span = f"from {first.isoformat()} to {last.isoformat()}"
+        if plan is None or len(plan.entries) > MAX_BACKFILL_RUNS:
+            message = f"There are more than {MAX_BACKFILL_RUNS:,} runs {span}. Split the range."
+            raise Refusal("INVALID_ARGUMENT", message)
         if not plan.entries:
             raise Refusal(
                 "INVALID_ARGUMENT",
                 f"The schedule of {spec.dag_id} ({spec.schedule.summary}) has no run {span} that "
                 "is due by now. A date without a time means midnight, UTC.",
             )
-        if len(plan.entries) > MAX_BACKFILL_RUNS:
-            message = f"There are more than {MAX_BACKFILL_RUNS:,} runs {span}. Split the range."
-            raise Refusal("INVALID_ARGUMENT", message)
         return BackfillPlan(entries=reversed(plan.entries)) if request.run_backwards else plan
 
     async def _preview(
         self, request: pb.CreateBackfillRequest, plan: BackfillPlan
     ) -> pb.CreateBackfillResponse:
-        dates = [to_datetime(entry.dates.logical_date) for entry in plan.entries]
-        states = await self._backend.query(
-            operations.run_states, request.dag_id, min(dates), max(dates)
-        )
+        ends = sorted(to_datetime(plan.entries[at].dates.logical_date) for at in (0, -1))
+        states = await self._backend.query(operations.run_states, request.dag_id, ends[0], ends[1])
+        dates = (to_datetime(entry.dates.logical_date) for entry in plan.entries)
         response = pb.CreateBackfillResponse()
-        for date in dates:
+        for count, date in enumerate(dates):
+            if count % _DATES_AT_ONCE == 0:
+                await asyncio.sleep(0)
             entry = response.dates.add(logical_date=timestamp(date), action="create")
             if existing := states.get(date):
                 entry.existing_state = RUN_STATE_TO_PB[DagRunState(existing)]
@@ -161,15 +164,6 @@ def _checked_range(request: pb.CreateBackfillRequest, spec: DagSpec) -> tuple[da
     if spec.schedule.held_because and spec.airflow_version == 0:
         raise Refusal("FAILED_PRECONDITION", spec.schedule.held_because)
     return first, last
-
-
-def _built_in_plan(spec: DagSpec, first: datetime, last: datetime, now: datetime) -> BackfillPlan:
-    plan, version = BackfillPlan(), spec.airflow_version
-    runs = Plan(spec.schedule, version).runs_between(first, last, now)
-    for run in islice(runs, MAX_BACKFILL_RUNS + 1):
-        run_id = scheduled_run_id(run, version, DagRunType.BACKFILL_JOB)
-        plan.entries.add(dates=dates_message(run), run_id=run_id)
-    return plan
 
 
 def _backfill_message(row: Any) -> pb.Backfill:

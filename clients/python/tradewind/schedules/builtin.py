@@ -6,6 +6,7 @@ croniter are imported when a date is first asked for.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -136,6 +137,9 @@ class OverridableCadence:
 
     def latest_start(self, now: datetime, earliest: datetime | None) -> datetime:
         return plain(self._timetable._skip_to_latest(rich(earliest) if earliest else None))
+
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        return iter(())
 
 
 class CronMixin(Ticking):

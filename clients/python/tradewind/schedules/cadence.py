@@ -1,5 +1,8 @@
 """The instants at which a cron or a delta ticks. Every datetime that goes in or out is in UTC."""
 
+from calendar import isleap
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Protocol
@@ -30,6 +33,9 @@ class Cadence(Protocol):
     def latest_start(self, now: datetime, earliest: datetime | None) -> datetime:
         """Where the latest interval that has ended starts, but not before `earliest`."""
 
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        """Those in the range that are cheap to find. They may be out of order, and may repeat."""
+
 
 class CronCadence:
     """A cron read on the wall clocks of a zone.
@@ -59,6 +65,39 @@ class CronCadence:
     def latest_start(self, now: datetime, earliest: datetime | None) -> datetime:
         start = self.before(self.at_or_before(now))
         return self.at_or_after(max(start, earliest or start))
+
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        times = self._times_of_day()
+        earliest, latest = min(self._walls_around(first)), max(self._walls_around(last))
+        for day in self._days(earliest.year, latest.year):
+            if earliest.date() <= day.date() <= latest.date():
+                for time in times:
+                    for instant in self._instants(day + time):
+                        if first <= instant <= last:
+                            yield instant
+
+    def _times_of_day(self) -> list[timedelta]:
+        minute, hour, _, _, _, *rest = croniter(self._expression).expanded
+        hours, minutes, seconds = (
+            range(count) if values == ["*"] else [int(value) for value in values]
+            for values, count in ((hour, 24), (minute, 60), (rest[0] if rest else [0], 60))
+        )
+        return [
+            timedelta(0, 3600 * h + 60 * m + s) for h in hours for m in minutes for s in seconds
+        ]
+
+    def _days(self, first_year: int, last_year: int) -> Iterator[datetime]:
+        """Years that begin on one weekday and are as long have the same days: 14 kinds in all."""
+        cron = croniter(self._expression)
+        daily = " ".join(["0", "0", *cron.expressions[2:5]])
+        years = cron.expanded[6] if len(cron.expanded) > 6 else ["*"]
+        by_kind: dict[tuple[int, bool], list[timedelta]] = {}
+        for year in range(first_year, last_year + 1):
+            if years == ["*"] or year in years:
+                new_year = datetime(year, 1, 1)
+                if (kind := (new_year.weekday(), isleap(year))) not in by_kind:
+                    by_kind[kind] = _days_into_year(daily, new_year)
+                yield from (new_year + offset for offset in by_kind[kind])
 
     def search(self, moment: datetime, forward: bool) -> datetime:
         """The nearest tick on one side of `moment`.
@@ -96,6 +135,14 @@ class CronCadence:
         return () if was_skipped else (first, second)
 
 
+def _days_into_year(daily: str, new_year: datetime) -> list[timedelta]:
+    days, found = croniter(daily, new_year - _SECOND), []
+    with suppress(CroniterBadDateError):
+        while (day := days.get_next(datetime)).year == new_year.year:
+            found.append(day - new_year)
+    return found
+
+
 # Many DAGs share a few crons, and they all ask about the same instants at once.
 cron_cadence = lru_cache(maxsize=4096)(CronCadence)
 _nearest_tick = lru_cache(maxsize=16384)(CronCadence.search)
@@ -127,6 +174,12 @@ class DeltaCadence:
             end = now - (now - _EPOCH) % nominal_length(self._delta)
         start = self.before(end)
         return max(start, earliest or start)
+
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        tick = first
+        while tick <= last and (following := self.after(tick)) > tick:
+            yield tick
+            tick = following
 
     def _last_step(self, step: datetime, now: datetime) -> datetime:
         """The last of the steps from `step` on that is not after `now`."""

@@ -52,6 +52,18 @@ class Plan:
             while (span := self._rule.next_span(span, bounds, now)) and span.end <= now:
                 yield PlannedRun(span.start, span.start, span.end, span.end)
 
+    def surely_has_more(self, count: int, first: datetime, last: datetime) -> bool:
+        """Whether more runs than this start and end in the range. It is far faster than listing
+        them, and may say no where it cannot tell."""
+        starts: set[datetime] = set()
+        with suppress(OverflowError, ValueError):
+            for tick in self._rule.ticks(first, last):
+                starts.add(tick)
+                # The last tick may begin an interval that does not end in the range.
+                if len(starts) - 1 > count:
+                    return True
+        return False
+
     def manual_interval(self, at: datetime) -> tuple[datetime, datetime]:
         """The data interval of a manual run whose logical date is `at`."""
         at = at.astimezone(UTC)

@@ -5,7 +5,7 @@ another schedule.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -44,10 +44,17 @@ class Rule:
     def manual_span(self, at: datetime) -> Span:
         return Span(at, at)
 
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        """Instants in the range that each get a run of their own: maybe not all, maybe repeated."""
+        return iter(())
+
 
 @dataclass(frozen=True)
 class Intervals(Rule):
     cadence: Cadence
+
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        return self.cadence.ticks(first, last)
 
     def next_span(self, last: Span | None, bounds: Bounds, now: datetime) -> Span | None:
         starts = []
@@ -89,6 +96,12 @@ class Instants(Rule):
 
     def manual_span(self, at: datetime) -> Span:
         return Span(at - self.lookback, at)
+
+    def ticks(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        # Looking back by the calendar, several ticks may share one date, and so one run.
+        if isinstance(self.lookback, timedelta):
+            for cadence in self.cadences:
+                yield from cadence.ticks(first, last)
 
     def _next_tick(
         self, cadence: Cadence, last: Span | None, bounds: Bounds, now: datetime
