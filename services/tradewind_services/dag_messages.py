@@ -105,6 +105,7 @@ def _task_message(task: TaskSpec, parents: Mapping[str, str]) -> pb.Task:
         is_setup=task.is_setup,
         is_teardown=task.is_teardown,
         subdag_id=task.subdag_id,
+        field_renderers={each.path: each.language for each in task.field_renderers},
     )
 
 

@@ -28,7 +28,7 @@ def test_every_method_has_the_fields_of_its_kind():
             assert "next_page_token" in returned, method.name
         # The token that ends a session cannot be used for a second call.
         elif not method.name.startswith(
-            ("Get", "Watch", "Stream", "Explain", "Export", "EndSession")
+            ("Get", "Watch", "Stream", "Explain", "Export", "Search", "EndSession")
         ):
             assert "request_id" in given, method.name
         if method.name.startswith("Update"):

@@ -10,6 +10,7 @@ from tradewind.wire import timestamp
 from tradewind_services.api import repairs
 from tradewind_services.api.backend import Backend
 from tradewind_services.api.once import once
+from tradewind_services.api.unpausing import explain_unpause
 from tradewind_services.common.access import current_caller
 from tradewind_services.common.guard import Context
 from tradewind_services.common.permissions import Permission
@@ -71,6 +72,11 @@ class DagServicer:
     @once
     async def UnpauseDag(self, request: pb.UnpauseDagRequest, _: Context) -> pb.UnpauseDagResponse:
         return pb.UnpauseDagResponse(dag=await self._set_paused(request.dag_id, paused=False))
+
+    async def ExplainUnpause(
+        self, request: pb.ExplainUnpauseRequest, _: Context
+    ) -> pb.ExplainUnpauseResponse:
+        return await explain_unpause(self._backend, request.dag_id)
 
     async def ListImportErrors(
         self, request: pb.ListImportErrorsRequest, _: Context

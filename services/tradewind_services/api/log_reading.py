@@ -33,6 +33,10 @@ async def read_log(backend: Backend, request: StreamLogRequest) -> AsyncIterator
         found = await backend.query(_find_try, request)
         request.try_number = found.number
         for attempt in found.attempts[finished:]:
+            if to_skip > 0:
+                unread = await backend.logs.size(backend.team, attempt.attempt_id) - offset
+                skipped = max(min(to_skip, unread), 0)
+                offset, to_skip = offset + skipped, to_skip - skipped
             async for data in _read_attempt(backend, attempt, offset):
                 offset += len(data)
                 if len(data) > to_skip:

@@ -36,14 +36,25 @@ class LogStore:
             message = f"Logs cannot be written to {self._root}: {error.strerror or error}."
             raise Refusal("RESOURCE_EXHAUSTED", message) from None
 
-    async def read(self, team: str, attempt_id: str, offset: int) -> bytes:
+    async def read(self, team: str, attempt_id: str, offset: int, most: int = MIB) -> bytes:
         """The next piece from `offset`; empty at the end of what has arrived."""
         path = self._path(team, attempt_id)
         try:
-            data: bytes = await asyncio.to_thread(self._files.cat_file, path, offset, offset + MIB)
+            data: bytes = await asyncio.to_thread(self._files.cat_file, path, offset, offset + most)
         except FileNotFoundError:
             return b""
         return data
+
+    async def size(self, team: str, attempt_id: str) -> int:
+        """How much has arrived."""
+        path = self._path(team, attempt_id)
+        # An object store's listing is cached, and the log may have grown since.
+        self._files.invalidate_cache(path)
+        try:
+            size: int = await asyncio.to_thread(self._files.size, path)
+        except FileNotFoundError:
+            return 0
+        return size
 
     async def delete(self, team: str, attempt_ids: Iterable[str]) -> None:
         def remove() -> None:

@@ -25,6 +25,7 @@ from tradewind_services.api.errands import QueryServicer
 from tradewind_services.api.history import HistoryServicer
 from tradewind_services.api.imports import ImportServicer
 from tradewind_services.api.leader import Leader
+from tradewind_services.api.log_service import LogServicer
 from tradewind_services.api.log_store import LogStore
 from tradewind_services.api.login.logins import Logins
 from tradewind_services.api.login.sessions import SessionServicer
@@ -56,6 +57,7 @@ _SERVICERS = [
     GrantServicer,
     HistoryServicer,
     ImportServicer,
+    LogServicer,
     PoolServicer,
     QueryServicer,
     RoleServicer,

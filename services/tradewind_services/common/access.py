@@ -41,7 +41,7 @@ _METHODS: dict[str, dict[str, Rule]] = {
         "PauseDag UnpauseDag": on_dag(P.DAGS_EDIT),
         "ListImportErrors": filtered(P.SOURCE_READ),
         "DeleteDag": on_dag(P.DAGS_DELETE),
-        "Explain": on_dag(P.RUNS_READ),
+        "Explain ExplainUnpause": on_dag(P.RUNS_READ),
     },
     "tradewind.v1.RunService": {
         "TriggerRun": on_dag(P.RUNS_CREATE),
@@ -59,6 +59,7 @@ _METHODS: dict[str, dict[str, Rule]] = {
     "tradewind.v1.HistoryService": {
         "GetGrid GetTaskDurations GetTimeline GetCalendar": on_dag(P.RUNS_READ)
     },
+    "tradewind.v1.LogService": {"GetLog GetLogRange SearchLog": on_dag(P.LOGS_READ)},
     "tradewind.v1.BackfillService": {
         "CreateBackfill": on_dag(P.BACKFILLS_EDIT),
         "GetBackfill": on_stored(P.RUNS_READ, "backfill", "backfill_id"),
@@ -167,6 +168,7 @@ _IDENTIFIED = for_services(*SIGNED_IN.kinds, Kind.ANONYMOUS)
 _ROUTES: dict[str, Rule] = {
     **{f"GET {path}": OPEN for path in UI_PATHS},
     "POST /rpc/{service}/{method}": _IDENTIFIED,
+    "GET /download/log": _IDENTIFIED,
     "GET /static/app/{name:path}": OPEN,
     "GET /static/{name}": OPEN,
     "GET /enter": OPEN,

@@ -187,7 +187,7 @@ def ask_parser(
     return True
 
 
-def _read_answer(answer: TimetableAnswer) -> PlannedRun | None:
+def read_answer(answer: TimetableAnswer) -> PlannedRun | None:
     if answer.error:
         raise ValueError(answer.error)
     if not answer.HasField("dates"):
@@ -202,7 +202,7 @@ def _on_next_run(state: State, dag: Dag, edition: int, answer: TimetableAnswer) 
         return
     dag.asking_timetable = False
     try:
-        planned, last = _read_answer(answer), dag.record.last_logical_date
+        planned, last = read_answer(answer), dag.record.last_logical_date
         if planned and last and planned.logical_date <= last:
             raise ValueError(f"its next run, {planned.logical_date}, is not after its last")
         _set_next_run(state, dag, planned)
@@ -244,7 +244,7 @@ def trigger(state: State, dag: Dag, request: TriggerRunRequest, ticket: int) -> 
 
     def on_interval(answer: TimetableAnswer) -> None:
         try:
-            if (planned := _read_answer(answer)) is None:
+            if (planned := read_answer(answer)) is None:
                 raise ValueError("it gave no interval")
             create(planned.data_interval_start, planned.data_interval_end, answer.run_id)
         except (ValueError, OverflowError) as error:

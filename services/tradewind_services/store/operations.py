@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, func, select, tuple_
 
-from tradewind.states import DagRunState
+from tradewind.states import BackfillState, DagRunState
 from tradewind.v1.backfill_service_pb2 import ListBackfillsRequest
 from tradewind.v1.run_service_pb2 import Selection
 from tradewind.wire import read_datetime
@@ -98,6 +98,20 @@ def queued_ahead(connection: Connection, team: str, run: Any) -> int:
     queued = (runs.c.state == DagRunState.QUEUED) & runs.c.ended_at.is_(None)
     query = select(func.count()).where(runs.c.team == team, runs.c.dag_id == run.dag_id, queued)
     return connection.scalar(query.where(tuple_(*_ORDER) < _position(run))) or 0
+
+
+def count_unfinished_runs(connection: Connection, team: str, dag_id: str) -> dict[str, int]:
+    """By state."""
+    query = select(runs.c.state, func.count()).where(
+        runs.c.team == team, runs.c.dag_id == dag_id, runs.c.ended_at.is_(None)
+    )
+    return dict(connection.execute(query.group_by(runs.c.state)).all())
+
+
+def has_running_backfill(connection: Connection, team: str, dag_id: str) -> bool:
+    of_dag = (backfills.c.team == team) & (backfills.c.dag_id == dag_id)
+    is_running = backfills.c.state == BackfillState.RUNNING
+    return bool(connection.scalar(select(exists().where(of_dag, is_running))))
 
 
 def run_states(

@@ -134,6 +134,7 @@ def page_of_attempts(connection: Connection, team: str, request: pb.ListAttempts
         *equal(attempts.c.task_id, request.task_id),
         *if_given(attempts.c.map_index, request, "map_index"),
         *equal(attempts.c.try_number, request.try_number),
+        *([attempts.c.callback.is_not(None)] if request.only_callbacks else []),
     )
     return read_page(connection, query, [attempts.c.attempt_id], request)
 

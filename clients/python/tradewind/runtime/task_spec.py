@@ -167,6 +167,12 @@ class TaskDescriber:
         if (name := task.task_display_name) and name != task.task_id:
             spec.display_name = name
         spec.doc_md = str(task.doc_md or task.doc or "")
+        kind = task.operator_class if isinstance(task, MappedOperator) else task
+        if (renderers := getattr(kind, "template_fields_renderers", None)) and isinstance(
+            renderers, dict
+        ):
+            for path, language in renderers.items():
+                spec.field_renderers.add(path=str(path), language=str(language))
 
     def _priority(self, task: Task) -> int:
         match task.weight_rule:

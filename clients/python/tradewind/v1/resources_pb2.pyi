@@ -324,6 +324,22 @@ class Task(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class FieldRenderersEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     TASK_ID_FIELD_NUMBER: builtins.int
     OPERATOR_FIELD_NUMBER: builtins.int
     DOWNSTREAM_TASK_IDS_FIELD_NUMBER: builtins.int
@@ -348,6 +364,7 @@ class Task(google.protobuf.message.Message):
     IS_SETUP_FIELD_NUMBER: builtins.int
     IS_TEARDOWN_FIELD_NUMBER: builtins.int
     SUBDAG_ID_FIELD_NUMBER: builtins.int
+    FIELD_RENDERERS_FIELD_NUMBER: builtins.int
     task_id: builtins.str
     """The task's id, which is unique in its DAG."""
     operator: builtins.str
@@ -408,6 +425,10 @@ class Task(google.protobuf.message.Message):
     def end_date(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Set only where it is earlier than the DAG's."""
 
+    @property
+    def field_renderers(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Its operator's `template_fields_renderers`: the language of a field, or of a dotted path in one."""
+
     def __init__(
         self,
         *,
@@ -435,9 +456,10 @@ class Task(google.protobuf.message.Message):
         is_setup: builtins.bool = ...,
         is_teardown: builtins.bool = ...,
         subdag_id: builtins.str = ...,
+        field_renderers: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["end_date", b"end_date", "execution_timeout", b"execution_timeout", "retry_delay", b"retry_delay", "start_date", b"start_date"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["depends_on_past", b"depends_on_past", "display_name", b"display_name", "doc_md", b"doc_md", "downstream_task_ids", b"downstream_task_ids", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "group_ids", b"group_ids", "is_mapped", b"is_mapped", "is_setup", b"is_setup", "is_teardown", b"is_teardown", "operator", b"operator", "owner", b"owner", "pool", b"pool", "pool_slots", b"pool_slots", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_backoff", b"retry_backoff", "retry_delay", b"retry_delay", "start_date", b"start_date", "subdag_id", b"subdag_id", "task_id", b"task_id", "trigger_rule", b"trigger_rule", "wait_for_downstream", b"wait_for_downstream"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["depends_on_past", b"depends_on_past", "display_name", b"display_name", "doc_md", b"doc_md", "downstream_task_ids", b"downstream_task_ids", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "field_renderers", b"field_renderers", "group_ids", b"group_ids", "is_mapped", b"is_mapped", "is_setup", b"is_setup", "is_teardown", b"is_teardown", "operator", b"operator", "owner", b"owner", "pool", b"pool", "pool_slots", b"pool_slots", "priority", b"priority", "queue", b"queue", "retries", b"retries", "retry_backoff", b"retry_backoff", "retry_delay", b"retry_delay", "start_date", b"start_date", "subdag_id", b"subdag_id", "task_id", b"task_id", "trigger_rule", b"trigger_rule", "wait_for_downstream", b"wait_for_downstream"]) -> None: ...
 
 global___Task = Task
 

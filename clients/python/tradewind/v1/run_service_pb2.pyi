@@ -414,6 +414,7 @@ class ListAttemptsRequest(google.protobuf.message.Message):
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     MAP_INDEX_FIELD_NUMBER: builtins.int
     TRY_NUMBER_FIELD_NUMBER: builtins.int
+    ONLY_CALLBACKS_FIELD_NUMBER: builtins.int
     dag_id: builtins.str
     """The DAG's id."""
     run_id: builtins.str
@@ -428,6 +429,8 @@ class ListAttemptsRequest(google.protobuf.message.Message):
     """Only those at this map index."""
     try_number: builtins.int
     """Only those of this try; any if 0."""
+    only_callbacks: builtins.bool
+    """Only those that ran a callback."""
     def __init__(
         self,
         *,
@@ -438,9 +441,10 @@ class ListAttemptsRequest(google.protobuf.message.Message):
         page_token: builtins.str = ...,
         map_index: builtins.int | None = ...,
         try_number: builtins.int = ...,
+        only_callbacks: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_map_index", b"_map_index", "map_index", b"map_index"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_map_index", b"_map_index", "dag_id", b"dag_id", "map_index", b"map_index", "page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "task_id", b"task_id", "try_number", b"try_number"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_map_index", b"_map_index", "dag_id", b"dag_id", "map_index", b"map_index", "only_callbacks", b"only_callbacks", "page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "task_id", b"task_id", "try_number", b"try_number"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_map_index", b"_map_index"]) -> typing.Literal["map_index"] | None: ...
 
 global___ListAttemptsRequest = ListAttemptsRequest

@@ -11,6 +11,7 @@ from tradewind_services.api.login.devices import Devices
 from tradewind_services.api.rest.app import RestApi
 from tradewind_services.api.web.application import application_routes
 from tradewind_services.api.web.grpc_web import GrpcWeb
+from tradewind_services.api.web.log_download import log_download_route
 from tradewind_services.api.web.pages import NO_SUCH_PAGE, error_page
 from tradewind_services.api.web.protection import SecurityHeaders
 from tradewind_services.api.web.sign_in import SignInPages
@@ -28,6 +29,7 @@ def routes_of(site: Site, grpc_web: GrpcWeb, grpc_port: int) -> list[Route]:
         grpc_web.route(),
         *RestApi(site).routes(),
         *application_routes(site),
+        log_download_route(site),
         *SignInPages(site).routes(),
         *TerminalPages(site, devices).routes(),
         *TokenEndpoint(site, devices, grpc_port).routes(),
