@@ -30,6 +30,8 @@ type DagServiceClient interface {
 	PauseDag(ctx context.Context, in *PauseDagRequest, opts ...grpc.CallOption) (*PauseDagResponse, error)
 	// Lets runs and tasks start. NOT_FOUND if there is no such DAG.
 	UnpauseDag(ctx context.Context, in *UnpauseDagRequest, opts ...grpc.CallOption) (*UnpauseDagResponse, error)
+	// Says what unpausing would start now, and changes nothing. NOT_FOUND if there is no such DAG.
+	ExplainUnpause(ctx context.Context, in *ExplainUnpauseRequest, opts ...grpc.CallOption) (*ExplainUnpauseResponse, error)
 	// Lists the current errors, by file.
 	ListImportErrors(ctx context.Context, in *ListImportErrorsRequest, opts ...grpc.CallOption) (*ListImportErrorsResponse, error)
 	// Deletes a DAG's runs, logs and backfills. If a file still defines the DAG, it stays, paused and
@@ -102,6 +104,15 @@ func (c *dagServiceClient) UnpauseDag(ctx context.Context, in *UnpauseDagRequest
 	return out, nil
 }
 
+func (c *dagServiceClient) ExplainUnpause(ctx context.Context, in *ExplainUnpauseRequest, opts ...grpc.CallOption) (*ExplainUnpauseResponse, error) {
+	out := new(ExplainUnpauseResponse)
+	err := c.cc.Invoke(ctx, "/tradewind.v1.DagService/ExplainUnpause", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *dagServiceClient) ListImportErrors(ctx context.Context, in *ListImportErrorsRequest, opts ...grpc.CallOption) (*ListImportErrorsResponse, error) {
 	out := new(ListImportErrorsResponse)
 	err := c.cc.Invoke(ctx, "/tradewind.v1.DagService/ListImportErrors", in, out, opts...)
@@ -146,6 +157,8 @@ type DagServiceServer interface {
 	PauseDag(context.Context, *PauseDagRequest) (*PauseDagResponse, error)
 	// Lets runs and tasks start. NOT_FOUND if there is no such DAG.
 	UnpauseDag(context.Context, *UnpauseDagRequest) (*UnpauseDagResponse, error)
+	// Says what unpausing would start now, and changes nothing. NOT_FOUND if there is no such DAG.
+	ExplainUnpause(context.Context, *ExplainUnpauseRequest) (*ExplainUnpauseResponse, error)
 	// Lists the current errors, by file.
 	ListImportErrors(context.Context, *ListImportErrorsRequest) (*ListImportErrorsResponse, error)
 	// Deletes a DAG's runs, logs and backfills. If a file still defines the DAG, it stays, paused and
@@ -178,6 +191,9 @@ func (UnimplementedDagServiceServer) PauseDag(context.Context, *PauseDagRequest)
 }
 func (UnimplementedDagServiceServer) UnpauseDag(context.Context, *UnpauseDagRequest) (*UnpauseDagResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method UnpauseDag not implemented")
+}
+func (UnimplementedDagServiceServer) ExplainUnpause(context.Context, *ExplainUnpauseRequest) (*ExplainUnpauseResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ExplainUnpause not implemented")
 }
 func (UnimplementedDagServiceServer) ListImportErrors(context.Context, *ListImportErrorsRequest) (*ListImportErrorsResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method ListImportErrors not implemented")
@@ -309,6 +325,24 @@ func _DagService_UnpauseDag_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DagService_ExplainUnpause_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainUnpauseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DagServiceServer).ExplainUnpause(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/tradewind.v1.DagService/ExplainUnpause",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DagServiceServer).ExplainUnpause(ctx, req.(*ExplainUnpauseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DagService_ListImportErrors_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListImportErrorsRequest)
 	if err := dec(in); err != nil {
@@ -390,6 +424,10 @@ var _DagService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UnpauseDag",
 			Handler:    _DagService_UnpauseDag_Handler,
+		},
+		{
+			MethodName: "ExplainUnpause",
+			Handler:    _DagService_ExplainUnpause_Handler,
 		},
 		{
 			MethodName: "ListImportErrors",

@@ -261,6 +261,73 @@ class UnpauseDagResponse(google.protobuf.message.Message):
 global___UnpauseDagResponse = UnpauseDagResponse
 
 @typing.final
+class ExplainUnpauseRequest(google.protobuf.message.Message):
+    """The request of ExplainUnpause."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DAG_ID_FIELD_NUMBER: builtins.int
+    dag_id: builtins.str
+    """The DAG's id."""
+    def __init__(
+        self,
+        *,
+        dag_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id"]) -> None: ...
+
+global___ExplainUnpauseRequest = ExplainUnpauseRequest
+
+@typing.final
+class ExplainUnpauseResponse(google.protobuf.message.Message):
+    """The response of ExplainUnpause."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DUE_DATES_FIELD_NUMBER: builtins.int
+    MORE_ARE_DUE_FIELD_NUMBER: builtins.int
+    NEXT_RUN_AFTER_FIELD_NUMBER: builtins.int
+    QUEUED_RUN_COUNT_FIELD_NUMBER: builtins.int
+    RUNNING_RUN_COUNT_FIELD_NUMBER: builtins.int
+    RESUMES_BACKFILL_FIELD_NUMBER: builtins.int
+    NEEDS_ASSET_EVENTS_FIELD_NUMBER: builtins.int
+    more_are_due: builtins.bool
+    """True if further dates are due after these."""
+    queued_run_count: builtins.int
+    """How many runs are queued, and would start as there is room."""
+    running_run_count: builtins.int
+    """How many runs have started, and would go on."""
+    resumes_backfill: builtins.bool
+    """True if a backfill waits for the DAG to be unpaused."""
+    needs_asset_events: builtins.bool
+    """True if a scheduled run that is due also waits for asset events."""
+    @property
+    def due_dates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.timestamp_pb2.Timestamp]:
+        """The logical dates of the scheduled runs that are due, oldest first. Dates that have a run are
+        left out. At most 1,000 are looked at, and 10 of a custom timetable.
+        """
+
+    @property
+    def next_run_after(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When the run after the last of them is due; unset if there is none, or if `more_are_due`."""
+
+    def __init__(
+        self,
+        *,
+        due_dates: collections.abc.Iterable[google.protobuf.timestamp_pb2.Timestamp] | None = ...,
+        more_are_due: builtins.bool = ...,
+        next_run_after: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        queued_run_count: builtins.int = ...,
+        running_run_count: builtins.int = ...,
+        resumes_backfill: builtins.bool = ...,
+        needs_asset_events: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["next_run_after", b"next_run_after"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["due_dates", b"due_dates", "more_are_due", b"more_are_due", "needs_asset_events", b"needs_asset_events", "next_run_after", b"next_run_after", "queued_run_count", b"queued_run_count", "resumes_backfill", b"resumes_backfill", "running_run_count", b"running_run_count"]) -> None: ...
+
+global___ExplainUnpauseResponse = ExplainUnpauseResponse
+
+@typing.final
 class ListImportErrorsRequest(google.protobuf.message.Message):
     """The request of ListImportErrors."""
 

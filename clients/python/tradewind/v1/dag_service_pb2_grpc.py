@@ -65,6 +65,11 @@ class DagServiceStub(object):
                 request_serializer=tradewind_dot_v1_dot_dag__service__pb2.UnpauseDagRequest.SerializeToString,
                 response_deserializer=tradewind_dot_v1_dot_dag__service__pb2.UnpauseDagResponse.FromString,
                 _registered_method=True)
+        self.ExplainUnpause = channel.unary_unary(
+                '/tradewind.v1.DagService/ExplainUnpause',
+                request_serializer=tradewind_dot_v1_dot_dag__service__pb2.ExplainUnpauseRequest.SerializeToString,
+                response_deserializer=tradewind_dot_v1_dot_dag__service__pb2.ExplainUnpauseResponse.FromString,
+                _registered_method=True)
         self.ListImportErrors = channel.unary_unary(
                 '/tradewind.v1.DagService/ListImportErrors',
                 request_serializer=tradewind_dot_v1_dot_dag__service__pb2.ListImportErrorsRequest.SerializeToString,
@@ -129,6 +134,13 @@ class DagServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExplainUnpause(self, request, context):
+        """Says what unpausing would start now, and changes nothing. NOT_FOUND if there is no such DAG.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListImportErrors(self, request, context):
         """Lists the current errors, by file.
         """
@@ -184,6 +196,11 @@ def add_DagServiceServicer_to_server(servicer, server):
                     servicer.UnpauseDag,
                     request_deserializer=tradewind_dot_v1_dot_dag__service__pb2.UnpauseDagRequest.FromString,
                     response_serializer=tradewind_dot_v1_dot_dag__service__pb2.UnpauseDagResponse.SerializeToString,
+            ),
+            'ExplainUnpause': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainUnpause,
+                    request_deserializer=tradewind_dot_v1_dot_dag__service__pb2.ExplainUnpauseRequest.FromString,
+                    response_serializer=tradewind_dot_v1_dot_dag__service__pb2.ExplainUnpauseResponse.SerializeToString,
             ),
             'ListImportErrors': grpc.unary_unary_rpc_method_handler(
                     servicer.ListImportErrors,
@@ -364,6 +381,33 @@ class DagService(object):
             '/tradewind.v1.DagService/UnpauseDag',
             tradewind_dot_v1_dot_dag__service__pb2.UnpauseDagRequest.SerializeToString,
             tradewind_dot_v1_dot_dag__service__pb2.UnpauseDagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainUnpause(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tradewind.v1.DagService/ExplainUnpause',
+            tradewind_dot_v1_dot_dag__service__pb2.ExplainUnpauseRequest.SerializeToString,
+            tradewind_dot_v1_dot_dag__service__pb2.ExplainUnpauseResponse.FromString,
             options,
             channel_credentials,
             insecure,

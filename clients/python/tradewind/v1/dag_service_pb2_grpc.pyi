@@ -59,6 +59,12 @@ class DagServiceStub:
     ]
     """Lets runs and tasks start. NOT_FOUND if there is no such DAG."""
 
+    ExplainUnpause: grpc.UnaryUnaryMultiCallable[
+        tradewind.v1.dag_service_pb2.ExplainUnpauseRequest,
+        tradewind.v1.dag_service_pb2.ExplainUnpauseResponse,
+    ]
+    """Says what unpausing would start now, and changes nothing. NOT_FOUND if there is no such DAG."""
+
     ListImportErrors: grpc.UnaryUnaryMultiCallable[
         tradewind.v1.dag_service_pb2.ListImportErrorsRequest,
         tradewind.v1.dag_service_pb2.ListImportErrorsResponse,
@@ -121,6 +127,12 @@ class DagServiceAsyncStub:
         tradewind.v1.dag_service_pb2.UnpauseDagResponse,
     ]
     """Lets runs and tasks start. NOT_FOUND if there is no such DAG."""
+
+    ExplainUnpause: grpc.aio.UnaryUnaryMultiCallable[
+        tradewind.v1.dag_service_pb2.ExplainUnpauseRequest,
+        tradewind.v1.dag_service_pb2.ExplainUnpauseResponse,
+    ]
+    """Says what unpausing would start now, and changes nothing. NOT_FOUND if there is no such DAG."""
 
     ListImportErrors: grpc.aio.UnaryUnaryMultiCallable[
         tradewind.v1.dag_service_pb2.ListImportErrorsRequest,
@@ -196,6 +208,14 @@ class DagServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[tradewind.v1.dag_service_pb2.UnpauseDagResponse, collections.abc.Awaitable[tradewind.v1.dag_service_pb2.UnpauseDagResponse]]:
         """Lets runs and tasks start. NOT_FOUND if there is no such DAG."""
+
+    @abc.abstractmethod
+    def ExplainUnpause(
+        self,
+        request: tradewind.v1.dag_service_pb2.ExplainUnpauseRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tradewind.v1.dag_service_pb2.ExplainUnpauseResponse, collections.abc.Awaitable[tradewind.v1.dag_service_pb2.ExplainUnpauseResponse]]:
+        """Says what unpausing would start now, and changes nothing. NOT_FOUND if there is no such DAG."""
 
     @abc.abstractmethod
     def ListImportErrors(
