@@ -342,18 +342,44 @@ class DagLink(google.protobuf.message.Message):
 
     KIND_FIELD_NUMBER: builtins.int
     DAG_ID_FIELD_NUMBER: builtins.int
+    FIELD_RENDERERS_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"trigger", "sensor" or "marker"."""
     dag_id: builtins.str
+    @property
+    def field_renderers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FieldRenderer]:
+        """A map would not always give the same bytes."""
+
     def __init__(
         self,
         *,
         kind: builtins.str = ...,
         dag_id: builtins.str = ...,
+        field_renderers: collections.abc.Iterable[global___FieldRenderer] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id", "kind", b"kind"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id", "field_renderers", b"field_renderers", "kind", b"kind"]) -> None: ...
 
 global___DagLink = DagLink
+
+@typing.final
+class FieldRenderer(google.protobuf.message.Message):
+    """The language in which to show a templated field, or a dotted path in one."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: builtins.int
+    LANGUAGE_FIELD_NUMBER: builtins.int
+    path: builtins.str
+    language: builtins.str
+    def __init__(
+        self,
+        *,
+        path: builtins.str = ...,
+        language: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["language", b"language", "path", b"path"]) -> None: ...
+
+global___FieldRenderer = FieldRenderer
 
 @typing.final
 class MapLength(google.protobuf.message.Message):
