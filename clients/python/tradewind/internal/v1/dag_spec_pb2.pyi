@@ -191,6 +191,7 @@ class TaskSpec(google.protobuf.message.Message):
     DOC_MD_FIELD_NUMBER: builtins.int
     INLETS_FIELD_NUMBER: builtins.int
     OUTLETS_FIELD_NUMBER: builtins.int
+    FIELD_RENDERERS_FIELD_NUMBER: builtins.int
     DAG_LINKS_FIELD_NUMBER: builtins.int
     task_id: builtins.str
     operator: builtins.str
@@ -275,6 +276,10 @@ class TaskSpec(google.protobuf.message.Message):
     @property
     def outlets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tradewind.internal.v1.schedule_pb2.AssetRef]: ...
     @property
+    def field_renderers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FieldRenderer]:
+        """A map would not always give the same bytes."""
+
+    @property
     def dag_links(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DagLink]: ...
     def __init__(
         self,
@@ -323,10 +328,11 @@ class TaskSpec(google.protobuf.message.Message):
         doc_md: builtins.str = ...,
         inlets: collections.abc.Iterable[tradewind.internal.v1.schedule_pb2.AssetRef] | None = ...,
         outlets: collections.abc.Iterable[tradewind.internal.v1.schedule_pb2.AssetRef] | None = ...,
+        field_renderers: collections.abc.Iterable[global___FieldRenderer] | None = ...,
         dag_links: collections.abc.Iterable[global___DagLink] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag", "_max_active_tis_per_dagrun", b"_max_active_tis_per_dagrun", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "map_length", b"map_length", "max_active_tis_per_dag", b"max_active_tis_per_dag", "max_active_tis_per_dagrun", b"max_active_tis_per_dagrun", "max_retry_delay", b"max_retry_delay", "retry_delay", b"retry_delay", "sla", b"sla", "start_date", b"start_date"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag", "_max_active_tis_per_dagrun", b"_max_active_tis_per_dagrun", "callbacks", b"callbacks", "covered_task_ids", b"covered_task_ids", "dag_links", b"dag_links", "depends_on_past", b"depends_on_past", "display_name", b"display_name", "doc_md", b"doc_md", "downstream_task_ids", b"downstream_task_ids", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "executor_config_json", b"executor_config_json", "group_id", b"group_id", "ignore_first_depends_on_past", b"ignore_first_depends_on_past", "indirect_setup_ids", b"indirect_setup_ids", "inlets", b"inlets", "is_empty", b"is_empty", "is_loop_gate", b"is_loop_gate", "is_setup", b"is_setup", "is_teardown", b"is_teardown", "launcher", b"launcher", "loop_id", b"loop_id", "map_length", b"map_length", "mapped_group_id", b"mapped_group_id", "marker_depth", b"marker_depth", "max_active_tis_per_dag", b"max_active_tis_per_dag", "max_active_tis_per_dagrun", b"max_active_tis_per_dagrun", "max_retry_delay", b"max_retry_delay", "on_failure_fail_dagrun", b"on_failure_fail_dagrun", "operator", b"operator", "outlets", b"outlets", "owner", b"owner", "pool", b"pool", "pool_slots", b"pool_slots", "priority", b"priority", "queue", b"queue", "reads_task_ids", b"reads_task_ids", "retries", b"retries", "retry_backoff", b"retry_backoff", "retry_delay", b"retry_delay", "sla", b"sla", "start_date", b"start_date", "start_deferral", b"start_deferral", "subdag_id", b"subdag_id", "task_id", b"task_id", "trigger_rule", b"trigger_rule", "wait_for_downstream", b"wait_for_downstream"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag", "_max_active_tis_per_dagrun", b"_max_active_tis_per_dagrun", "callbacks", b"callbacks", "covered_task_ids", b"covered_task_ids", "dag_links", b"dag_links", "depends_on_past", b"depends_on_past", "display_name", b"display_name", "doc_md", b"doc_md", "downstream_task_ids", b"downstream_task_ids", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "executor_config_json", b"executor_config_json", "field_renderers", b"field_renderers", "group_id", b"group_id", "ignore_first_depends_on_past", b"ignore_first_depends_on_past", "indirect_setup_ids", b"indirect_setup_ids", "inlets", b"inlets", "is_empty", b"is_empty", "is_loop_gate", b"is_loop_gate", "is_setup", b"is_setup", "is_teardown", b"is_teardown", "launcher", b"launcher", "loop_id", b"loop_id", "map_length", b"map_length", "mapped_group_id", b"mapped_group_id", "marker_depth", b"marker_depth", "max_active_tis_per_dag", b"max_active_tis_per_dag", "max_active_tis_per_dagrun", b"max_active_tis_per_dagrun", "max_retry_delay", b"max_retry_delay", "on_failure_fail_dagrun", b"on_failure_fail_dagrun", "operator", b"operator", "outlets", b"outlets", "owner", b"owner", "pool", b"pool", "pool_slots", b"pool_slots", "priority", b"priority", "queue", b"queue", "reads_task_ids", b"reads_task_ids", "retries", b"retries", "retry_backoff", b"retry_backoff", "retry_delay", b"retry_delay", "sla", b"sla", "start_date", b"start_date", "start_deferral", b"start_deferral", "subdag_id", b"subdag_id", "task_id", b"task_id", "trigger_rule", b"trigger_rule", "wait_for_downstream", b"wait_for_downstream"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag"]) -> typing.Literal["max_active_tis_per_dag"] | None: ...
     @typing.overload
@@ -342,22 +348,16 @@ class DagLink(google.protobuf.message.Message):
 
     KIND_FIELD_NUMBER: builtins.int
     DAG_ID_FIELD_NUMBER: builtins.int
-    FIELD_RENDERERS_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"trigger", "sensor" or "marker"."""
     dag_id: builtins.str
-    @property
-    def field_renderers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FieldRenderer]:
-        """A map would not always give the same bytes."""
-
     def __init__(
         self,
         *,
         kind: builtins.str = ...,
         dag_id: builtins.str = ...,
-        field_renderers: collections.abc.Iterable[global___FieldRenderer] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id", "field_renderers", b"field_renderers", "kind", b"kind"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dag_id", b"dag_id", "kind", b"kind"]) -> None: ...
 
 global___DagLink = DagLink
 
