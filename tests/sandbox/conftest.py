@@ -77,9 +77,14 @@ class Bench:
 
 
 @pytest.fixture(scope="module")
-def open_sandbox():
+def settings():
+    return None
+
+
+@pytest.fixture(scope="module")
+def open_sandbox(settings):
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as loop:
-        sandbox = Sandbox()
+        sandbox = Sandbox(settings)
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("TRADEWIND_TOKEN", "a credential")
             patch.setenv("tradewind_database_url", "a credential")

@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from tradewind.environments import NAME_PATTERN
+from tradewind.isolation import Isolation
 from tradewind.launchers import Launcher
 from tradewind.private_files import read_secret
 
@@ -46,6 +47,10 @@ def _split(value: object) -> object:
     if isinstance(value, str):
         return [word for part in value.split(",") if (word := part.strip())]
     return value
+
+
+def _lower(name: object) -> str:
+    return str(name).strip().lower()
 
 
 def _origin(url: str) -> str:
@@ -122,6 +127,10 @@ class Settings(BaseSettings):
     # The executor.
     never_preload: Words = Field(default_factory=list)
     parallelism: PositiveInt = 32
+    isolation: Annotated[Isolation, BeforeValidator(_lower)] = Isolation.FRESH
+    reuse_attempts: PositiveInt = 10_000
+    reuse_seconds: PositiveFloat = 600
+    reuse_memory_mb: PositiveInt = 512
     queues: Words = Field(default_factory=list)
     max_log_mb: PositiveInt = 64
     task_memory_mb: PositiveInt | None = None
@@ -131,9 +140,7 @@ class Settings(BaseSettings):
     drain_seconds: Annotated[float, Field(ge=0)] = 600
 
     # Launchers and workers.
-    launcher: Annotated[Launcher, BeforeValidator(lambda name: str(name).strip().lower())] = (
-        Launcher.FORK
-    )
+    launcher: Annotated[Launcher, BeforeValidator(_lower)] = Launcher.FORK
     launch_timeout_seconds: Annotated[float, Field(ge=1)] = 600
     kubernetes_file: Folder | None = None
     broker_url: SecretStr | None = None

@@ -117,6 +117,8 @@ def _describe_instance(assignment: Assignment, instance: Instance) -> None:
     if record.map_index != UNMAPPED:
         assignment.map_length = len(node.instances)
         assignment.map_items.extend(items_for(instance))
+    if spec.isolation:
+        assignment.isolation = spec.isolation
     if spec.HasField("execution_timeout"):
         assignment.execution_timeout.CopyFrom(spec.execution_timeout)
     if record.first_started_at:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tradewind.internal.v1 import attempt_pb2 as pb
 from tradewind.internal.v1.child_pb2 import FromChild, Job
 from tradewind_services.sandbox.capped_log import CappedLog
-from tradewind_services.sandbox.child import Ending
+from tradewind_services.sandbox.child import Child, Ending
 from tradewind_services.sandbox.job import Ask, SupervisedJob
 from tradewind_services.sandbox.sandbox import Sandbox
 
@@ -15,6 +15,7 @@ STOP_GRACE_SECONDS = 10.0
 TIMEOUT_GRACE_SECONDS = 5.0
 CALLBACK_SECONDS = 300.0
 _MAX_REASON_LENGTH = 2000
+_IDLE = Ending("became idle", is_normal=True)
 
 _OWN_OUTCOMES = frozenset(
     {
@@ -82,14 +83,17 @@ class Attempt(SupervisedJob):
         self._set_alarm(seconds, fail)
 
     def _on_reply(self, message: FromChild) -> None:
-        if self._imposed is not None:
-            return
+        is_first = self._reported is None
+        if self._take_result(message) and is_first and not (self._stopping or self._imposed):
+            self._kill_after(CALLBACK_SECONDS, f"its callbacks ran for {CALLBACK_SECONDS:g} s")
+
+    def _take_result(self, message: FromChild) -> bool:
         if message.result.outcome not in _OWN_OUTCOMES:
             self._kill("it sent a message that is no result")
-            return
-        if self._reported is None and not self._stopping:
-            self._kill_after(CALLBACK_SECONDS, f"its callbacks ran for {CALLBACK_SECONDS:g} s")
-        self._reported = message.result
+            return False
+        if self._imposed is None:
+            self._reported = message.result
+        return True
 
     def _conclude(self, ending: Ending) -> None:
         ending = self._release_limits(ending)
@@ -114,3 +118,31 @@ class Attempt(SupervisedJob):
         result.ended_at.seconds, result.ended_at.nanos = divmod(time.time_ns(), 10**9)
         result.log_bytes = self._log.size
         self._finished(result)
+
+
+class ReusingAttempt(Attempt):
+    """It ends with its process, like any other, or when that says that it is idle again."""
+
+    def _start_child(self) -> Child:
+        self._job.is_reused = True
+        process = self._process = self._sandbox.start_reused(
+            self._job, self, may_be_used=not self._fresh_starts
+        )
+        if self._fresh_starts:
+            process.masker = self._masker
+        else:
+            self._masker, self._limited = process.masker, process.limited
+        return process.child
+
+    def _on_reply(self, message: FromChild) -> None:
+        child = self._child
+        if child is None or child.has_ended or child.is_doomed or not message.HasField("idle"):
+            super()._on_reply(message)
+        elif self._take_result(message):
+            process = self._process
+            child.hand_over(process)
+            process.limited, self._limited = self._limited, None
+            # A signal or an answer that is still on its way would reach the next attempt.
+            is_fit = not (self._was_signalled or self._answering)
+            process.pool.give_back(process, message.idle.peak_bytes, is_fit)
+            self.on_end(_IDLE)

@@ -64,12 +64,22 @@ class Child:
         self._output_timer: asyncio.TimerHandle | None = None
         self._follows_output = False
         self._killed_because = ""
-        self._closed = False
+        self._closed = self.has_ended = False
 
     def begin(self, job: ToChild, listener: Listener) -> None:
         self._listener = listener
         self.send(job)
         self._output_timer = self._loop.call_later(_OUTPUT_DELAY_SECONDS, self.follow_output, True)
+
+    def hand_over(self, listener: Listener) -> None:
+        """The process has finished a job, and stays. Its listener is given the last output."""
+        self._drain(self._read_output)
+        self._stop_following()
+        self._listener = listener
+
+    @property
+    def is_doomed(self) -> bool:
+        return bool(self._killed_because)
 
     def send(self, message: ToChild) -> None:
         if self._closed:
@@ -87,7 +97,7 @@ class Child:
 
     @property
     def pid(self) -> int:
-        """0 until it has been forked."""
+        """0 until it has been forked, and once it is gone."""
         return fcntl.fcntl(self.far_channel, fcntl.F_GETOWN)
 
     def is_asleep(self) -> bool:
@@ -122,10 +132,8 @@ class Child:
         self.far_output = -1
 
     def close(self) -> None:
-        self.follow_output(False)
+        self._stop_following()
         self._closed = True
-        if self._output_timer:
-            self._output_timer.cancel()
         self._loop.remove_reader(self._channel)
         if self._unsent:
             self._loop.remove_writer(self._channel)
@@ -136,14 +144,23 @@ class Child:
         self._listener = None
 
     def _finish(self, ending: Ending) -> None:
+        self.has_ended = True
+        self._drain(self._read_messages)
+        self._drain(self._read_output)
         listener = self._listener
-        for read in (self._read_messages, self._read_output):
-            for _ in range(_MOST_LAST_READS):
-                if read() < _READ_BYTES:
-                    break
         self.close()
         if listener:
             listener.on_end(ending)
+
+    def _drain(self, read: Callable[[], int]) -> None:
+        for _ in range(_MOST_LAST_READS):
+            if read() < _READ_BYTES:
+                break
+
+    def _stop_following(self) -> None:
+        self.follow_output(False)
+        if self._output_timer:
+            self._output_timer.cancel()
 
     def _write(self) -> bool:
         """Send what the socket has room for, and say whether that was all."""

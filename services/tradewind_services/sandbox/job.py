@@ -22,6 +22,8 @@ Ask = Callable[[Query], Awaitable[Answer]]
 # Each thread of a child waits for its answer, so only a broken child gets near this.
 _MOST_OPEN_QUERIES = 10_000
 _DUMP_SECONDS = 1.0
+# Away from a process that was used before, and then from one with libraries preloaded.
+_MOST_FRESH_STARTS = 2
 
 
 class Roots(NamedTuple):
@@ -51,7 +53,8 @@ class SupervisedJob(ABC):
         self._masker = Masker()
         self._child: Child | None = None
         self._limited: Limited | None = None
-        self._was_signalled = self._starts_afresh = self._has_started_afresh = False
+        self._was_signalled = self._starts_afresh = False
+        self._fresh_starts = 0
         self._alarm: asyncio.TimerHandle | None = None
         # None stands for a secret or for limits, which is answered in its turn with nothing.
         self._queries: deque[Query | None] = deque()
@@ -77,8 +80,10 @@ class SupervisedJob(ABC):
         elif kind == "limits":
             self._limit(message.limits)
         elif kind == "imports":
-            self._sandbox.learn(self._job, message.imports)
-            self._starts_afresh = message.imports.start_afresh and not self._has_started_afresh
+            imports = message.imports
+            if imports.unfit or not imports.start_afresh:
+                self._sandbox.learn(self._job, imports)
+            self._starts_afresh = imports.start_afresh and self._fresh_starts < _MOST_FRESH_STARTS
         else:
             self._on_reply(message)
 
@@ -89,7 +94,8 @@ class SupervisedJob(ABC):
             and ending.is_normal
             and not (self._was_signalled or self._answering)
         ):
-            self._starts_afresh, self._has_started_afresh = False, True
+            self._starts_afresh = False
+            self._fresh_starts += 1
             self._launch(self._sandbox, self._job)
             return
         for pending in (self._alarm, self._answering):
@@ -100,9 +106,12 @@ class SupervisedJob(ABC):
     def _launch(self, sandbox: Sandbox, job: Job) -> None:
         self._sandbox, self._job = sandbox, job
         try:
-            self._child = sandbox.start(job, self)
+            self._child = self._start_child()
         except OSError as error:
             self._loop.call_soon(self.on_end, Ending(f"could not be started: {error}", lost=True))
+
+    def _start_child(self) -> Child:
+        return self._sandbox.start(self._job, self)
 
     def _send(self, message: ToChild) -> None:
         if self._child:
@@ -138,7 +147,7 @@ class SupervisedJob(ABC):
                 # The job has started afresh, in another process.
                 self._sandbox.limiter.release(self._limited)
                 self._limited = None
-            self._limited = self._limited or Limited(pid, self._kill)
+            self._limited = self._limited or Limited(pid, self._child.kill)
             try:
                 self._sandbox.limiter.apply(self._limited, asked)
             except OSError as error:

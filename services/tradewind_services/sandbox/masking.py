@@ -19,6 +19,10 @@ class Masker:
             if spelling.strip():
                 self._secrets.add(spelling.encode())
 
+    @property
+    def secret_count(self) -> int:
+        return len(self._secrets)
+
     def has_secrets(self) -> bool:
         return bool(self._secrets)
 

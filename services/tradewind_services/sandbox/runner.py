@@ -6,8 +6,9 @@ from typing import Protocol
 from tradewind.internal.v1 import attempt_pb2 as pb
 from tradewind.internal.v1.child_pb2 import Job
 from tradewind.internal.v1.query_pb2 import Answer, Query
+from tradewind.isolation import Isolation
 from tradewind.limits import MIB
-from tradewind_services.sandbox.attempt import STOP_GRACE_SECONDS, Attempt
+from tradewind_services.sandbox.attempt import STOP_GRACE_SECONDS, Attempt, ReusingAttempt
 from tradewind_services.sandbox.job import Roots
 from tradewind_services.sandbox.sandbox import Sandbox
 from tradewind_services.sandbox.triggers import TriggerProcess
@@ -44,7 +45,9 @@ class Runner:
         job = self._job(assignment.source, roots)
         job.assignment.CopyFrom(assignment)
         attempt_id = assignment.attempt_id
-        self._attempts[attempt_id] = Attempt(
+        isolation = assignment.isolation or self._sandbox.isolation
+        is_reused = isolation == Isolation.REUSE and not assignment.HasField("callback")
+        self._attempts[attempt_id] = (ReusingAttempt if is_reused else Attempt)(
             self._sandbox,
             job,
             ask=partial(self._ask, attempt_id, assignment.source.team),

@@ -21,6 +21,7 @@ from tradewind_services.sandbox.control import BYTECODE_VARIABLE
 from tradewind_services.sandbox.inheritance import without_secrets
 from tradewind_services.sandbox.limits import Limiter
 from tradewind_services.sandbox.preloads import Preloads
+from tradewind_services.sandbox.reuse import Reused, ReusePool
 from tradewind_services.sandbox.tree import Tree
 
 # Children that are forked ahead of need.
@@ -48,6 +49,8 @@ class Sandbox:
         self._held_fds = held_fds
         self._bytecode_folder = bytecode_folder
         self.limiter = Limiter(settings)
+        self._settings = settings or Settings.model_construct()
+        self.isolation = self._settings.isolation
         self._never_preloaded = settings.never_preload if settings else []
         self._environments = settings.environments if settings else Path(os.devnull)
         self._default_environment = settings.environment if settings else ""
@@ -63,6 +66,8 @@ class Sandbox:
         folder = self._bytecode_folder or self._resources.enter_context(
             tempfile.TemporaryDirectory(prefix="tradewind-", ignore_cleanup_errors=True)
         )
+        self._reused = ReusePool(self._settings, self.limiter)
+        self._resources.callback(self._reused.close)
         self._variables = without_secrets(os.environ) | {BYTECODE_VARIABLE: str(folder)}
         try:
             self._plain_tree(self._interpreter(""))
@@ -81,7 +86,21 @@ class Sandbox:
 
     def start(self, job: Job, listener: Listener) -> Child:
         """Raises OSError if this process is out of descriptors, or the interpreter is missing."""
-        tree = self._tree_for(job)
+        return self._start_in(self._tree_for(job), job, listener)
+
+    def start_reused(self, job: Job, listener: Listener, may_be_used: bool) -> Reused:
+        """As `start`, in a process that other attempts of the same team and code may share."""
+        tree, source, run = self._tree_for(job), job.assignment.source, job.assignment.run
+        code = (job.code_root, job.visible_root, job.airflow_version, source.stale)
+        key, run_key = (tree, source.team, source.bundle, code), (run.dag_id, run.run_id)
+        if may_be_used and (process := self._reused.take(key, run_key)):
+            process.child.begin(ToChild(job=job), listener)
+        else:
+            process = self._reused.adopt(key, self._start_in(tree, job, listener))
+        process.last_run = run_key
+        return process
+
+    def _start_in(self, tree: Tree, job: Job, listener: Listener) -> Child:
         child = tree.take_child()
         child.begin(ToChild(job=job), listener)
         # After the job is on its way, so that the fork runs beside it rather than before it.

@@ -22,6 +22,7 @@ from typing import NoReturn
 
 from tradewind.rules import choose_airflow_version
 from tradewind.runtime.child import preload, serve
+from tradewind.runtime.leftovers import is_alone
 from tradewind.runtime.warm_up import fill_holes_in_heap
 from tradewind_services.sandbox import huge_pages, processes
 from tradewind_services.sandbox.control import DUMP_SIGNAL, FORK, NOTE, PRELOADED, PRELOADING
@@ -38,7 +39,6 @@ _OOM_SCORE_ADJUSTMENT = b"700"
 _TWO_FDS = socket.CMSG_SPACE(2 * array.array("i").itemsize)
 _SIGKILL = int(signal.SIGKILL)
 _SET_MASK = int(signal.SIG_SETMASK)
-_PEEK = os.WEXITED | os.WNOHANG | os.WNOWAIT
 _SignalSet = ctypes.c_char * 128
 _NO_SIGNALS = _SignalSet()
 _set_signal_mask = libc.sigprocmask
@@ -208,20 +208,8 @@ class _WarmProcess:
             _set_signal_mask(_SET_MASK, _NO_SIGNALS, None)
             if os.getppid() == self._pid:
                 serve(channel)
-                code = _LEFT_NOTHING if _is_alone() else 0
+                code = _LEFT_NOTHING if is_alone() else 0
         except BaseException:
             traceback.print_exc()
         finally:
             os._exit(code)
-
-
-def _is_alone() -> bool:
-    """Whether this process has no descendant, and no other thread that could yet start one."""
-    # A directory has two links of its own, and this one has another for each thread.
-    if os.stat("/proc/self/task").st_nlink != 3:
-        return False
-    try:
-        os.waitid(os.P_ALL, 0, _PEEK)
-    except ChildProcessError:
-        return True
-    return False

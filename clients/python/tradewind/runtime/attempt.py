@@ -13,6 +13,7 @@ from tradewind.internal.v1.attempt_pb2 import (
     OUTCOME_RESCHEDULED,
     OUTCOME_SKIPPED,
     OUTCOME_SUCCESS,
+    Result,
 )
 from tradewind.internal.v1.child_pb2 import FromChild
 from tradewind.runtime.callbacks import has_callbacks, logged, run_task_callbacks
@@ -22,6 +23,7 @@ from tradewind.runtime.link import Link
 from tradewind.runtime.operator_links import has_links, keep_links
 from tradewind.runtime.task_instance import RunningTaskInstance
 from tradewind.runtime.tracebacks import one_line, summary, users_traceback
+from tradewind.sdk import scope
 from tradewind.sdk.context import set_current_context
 from tradewind.sdk.exceptions import (
     AirflowFailException,
@@ -44,7 +46,7 @@ class Attempt:
         self._was_stopped = False
         self._pid = os.getpid()
 
-    def run(self) -> None:
+    def run(self) -> Result:
         set_current_context(self._ti.get_template_context())
         try:
             self._run_task()
@@ -53,12 +55,14 @@ class Attempt:
             self._fail(error)
         if has_links(self._ti.task) and not self._was_stopped:
             keep_links(self._ti)
-        self._link.report(FromChild(result=self._result))
+        self._link.end_if_fork()
         kind = self._kind_of_callbacks()
         if kind and has_callbacks(self._ti.task, kind):
+            # The result stands, whatever they do to this process.
+            self._link.report(FromChild(result=self._result))
             run_task_callbacks(self._ti, kind, self._error)
             self._result.callbacks_ran = True
-            self._link.report(FromChild(result=self._result))
+        return self._result
 
     def _run_task(self) -> None:
         ti, result = self._ti, self._result
@@ -86,7 +90,7 @@ class Attempt:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         if not self._was_stopped:
-            self._was_stopped = True
+            self._was_stopped = scope.spoils_process = True
             if on_kill := getattr(self._ti.task, "on_kill", None):
                 logged(on_kill)
             raise AirflowTaskTerminated("The task was stopped by SIGTERM")
@@ -98,6 +102,10 @@ class Attempt:
     def _fail(self, error: BaseException) -> None:
         result = self._result
         self._error = error
+        scope.spoils_load = True
+        # These may have struck anywhere, and left a library's state half changed.
+        if not isinstance(error, Exception) or isinstance(error, MemoryError | RecursionError):
+            scope.spoils_process = True
         _log.error("The task failed\n%s", users_traceback(error).rstrip())
         for field in ("skip_task_ids", "result_length", "loop_again", "asset_events"):
             result.ClearField(field)

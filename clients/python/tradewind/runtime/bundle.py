@@ -38,6 +38,9 @@ class Bundle:
         self.code_root = code_root.rstrip("/")
         self.visible_root = visible_root.rstrip("/")
         self._stale = stale
+        self._code: dict[str, CodeType] = {}
+        # That of the DAG file that was loaded last.
+        self.module_name = ""
         # Told the visible path of each file that an import looks for or reads.
         self.on_lookup: Callable[[str], None] | None = None
         # Called when a DAG file has run, to its end or into an error.
@@ -81,7 +84,10 @@ class Bundle:
             code = _code_in_zip(archive, member, visible)
         else:
             name = "dag_file_" + file.removesuffix(".py").translate(_NOT_IN_NAMES)
-            code = _compiled(f"{self.code_root}/{file}", visible)
+            if file not in self._code:
+                self._code[file] = _compiled(f"{self.code_root}/{file}", visible)
+            code = self._code[file]
+        self.module_name = name
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = scope.current_file = visible
         scope.registered_dags = []

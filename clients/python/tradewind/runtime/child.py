@@ -6,26 +6,20 @@ import sys
 
 from tradewind import supervisor
 from tradewind.compat import finder
-from tradewind.internal.v1.attempt_pb2 import OUTCOME_FAILED, Result
 from tradewind.internal.v1.child_pb2 import FromChild, Job, Limits, ToChild
 from tradewind.internal.v1.schedule_pb2 import TimetableAnswer
 from tradewind.rules import choose_airflow_version
 from tradewind.runtime import extensions, markers, timetables
-from tradewind.runtime.attempt import Attempt
-from tradewind.runtime.bundle import Bundle, with_subdags
-from tradewind.runtime.callbacks import run_callback_job
-from tradewind.runtime.libraries import ImportWatch
+from tradewind.runtime.assignments import flush_output, load_dag, load_extensions, run_assignment
+from tradewind.runtime.bundle import Bundle
+from tradewind.runtime.libraries import ImportWatch, reseed_libraries
 from tradewind.runtime.link import Link, receive
 from tradewind.runtime.parse import FileParse
-from tradewind.runtime.task_instance import RunningTaskInstance
-from tradewind.runtime.task_limits import limits_of
-from tradewind.runtime.tracebacks import summary, users_traceback
+from tradewind.runtime.tracebacks import summary
 from tradewind.runtime.warm_up import warm_up
 from tradewind.sdk import plugins, scope
 from tradewind.sdk.configuration import conf
 from tradewind.sdk.dag import DAG
-from tradewind.sdk.exceptions import DagNotFound
-from tradewind.sdk.policies import apply_policies
 
 
 def preload() -> None:
@@ -48,11 +42,8 @@ def serve(fd: int) -> None:
     except ConnectionError:  # A spare that was never needed.
         return
     choose_airflow_version(job.airflow_version)
-    # `random` reseeds itself in a fork. Every task would get the same numbers from these.
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.seed()
+    # `random` reseeds itself in a fork.
+    reseed_libraries()
     bundle = Bundle(job.code_root, job.visible_root, job.assignment.source.stale)
     bundle.install()
     kind = job.WhichOneof("kind")
@@ -66,6 +57,11 @@ def serve(fd: int) -> None:
         # Its imports are not watched, so that they are never preloaded for tasks.
         supervisor.attach(link := Link(fd))
         run_errand(job.errand, bundle, link)
+    elif job.is_reused:
+        from tradewind.runtime.reuse.serving import ReusedProcess
+
+        supervisor.attach(link := Link(fd))
+        ReusedProcess(bundle, link).serve(job)
     else:
         link = Link(fd)
         supervisor.attach(link)
@@ -86,46 +82,23 @@ def serve(fd: int) -> None:
         else:
             link.report(FromChild(timetable_answer=_ask_timetable(job, bundle)))
         imports.report()
-    for stream in (sys.stdout, sys.stderr):
-        if not getattr(stream, "closed", True):  # User code may have closed or replaced it.
-            stream.flush()
+    flush_output()
 
 
-def _load_dag(job: Job, bundle: Bundle, dag_id: str, task_id: str = "") -> DAG:
-    scope.parsing_context = scope.ParsingContext(dag_id, task_id or None)
-    if is_extended := extensions.may_exist(bundle):
-        plugins.load_plugins(bundle.visible_root)
-    for dag in with_subdags(bundle.load(job.file)):
-        if dag.dag_id == dag_id:
-            if is_extended:
-                apply_policies(dag)
-            return dag
-    raise DagNotFound(f"{job.file} did not define the DAG {dag_id!r} this time")
+def _load_dag(job: Job, bundle: Bundle, dag_id: str) -> DAG:
+    return load_dag(bundle, job.file, dag_id, load_extensions(bundle))
 
 
 def _run_assignment(job: Job, bundle: Bundle, link: Link) -> None:
-    assignment = job.assignment
     if job.is_limited:
         link.limit(Limits())
-    try:
-        dag = _load_dag(job, bundle, assignment.run.dag_id, assignment.task_id)
-        if assignment.HasField("callback"):
-            link.report(FromChild(result=run_callback_job(dag, assignment, job.test_mode)))
-            return
-        ti = RunningTaskInstance(assignment, dag.get_task(assignment.task_id), job.test_mode)
-        if limits := limits_of(ti.task):
-            link.limit(limits)
-    except BaseException as error:
-        link.end_if_fork(error)
-        logging.error("The DAG file failed to load\n%s", users_traceback(error).rstrip())
-        reason = f"{summary(error)} (while loading {job.file})"
-        link.report(FromChild(result=Result(outcome=OUTCOME_FAILED, reason=reason)))
-    else:
-        Attempt(ti, link).run()
+    result = run_assignment(job, link, lambda: _load_dag(job, bundle, job.assignment.run.dag_id))
+    link.report(FromChild(result=result))
 
 
 def _ask_timetable(job: Job, bundle: Bundle) -> TimetableAnswer:
     question = job.timetable_question
+    scope.parsing_context = scope.ParsingContext(question.dag_id)
     try:
         dag = _load_dag(job, bundle, question.dag_id)
         if question.HasField("marker"):

@@ -14,6 +14,7 @@ from tradewind.runtime.callbacks import call_each, logged
 from tradewind.runtime.deferrals import defer_if_kept_from_spec, resume
 from tradewind.runtime.operator_links import has_links
 from tradewind.runtime.task_instance import RunningTaskInstance
+from tradewind.sdk import scope
 from tradewind.sdk.assets import asset_events
 from tradewind.sdk.callables import finish
 from tradewind.sdk.configuration import conf
@@ -128,6 +129,7 @@ def _call(ti: RunningTaskInstance, task: BaseOperator) -> Any:
 @contextmanager
 def _alarm_at(deadline: datetime, task: BaseOperator) -> Iterator[None]:
     def expire(number: int = 0, frame: FrameType | None = None) -> None:
+        scope.spoils_process = True
         limit = task.execution_timeout.total_seconds()
         raise AirflowTaskTimeout(f"The task timed out: its execution_timeout is {limit:g} s")
 

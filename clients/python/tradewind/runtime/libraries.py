@@ -49,8 +49,21 @@ class ImportWatch:
         """The DAG file has run, and no task has. This is the last chance to start afresh."""
         if preloaded and self._is_loading:
             if self._shadows_a_preload() or isinstance(sys.exception(), MemoryError):
-                self._start_afresh()
+                self.start_afresh()
         self._is_loading = False
+
+    def skip_loading(self) -> None:
+        """The DAG is there from an earlier attempt, which has reported on its file."""
+        self._is_loading, self._has_used = False, True
+        self._known = len(sys.modules)
+
+    def stop(self) -> bool:
+        """Says whether the preloaded libraries are still fit for another attempt."""
+        if preloaded:
+            os.putenv = self._putenv
+            if builtins.__import__ == self._note_import:
+                builtins.__import__ = self._import
+        return not self._is_unfit
 
     def report(self) -> None:
         self._is_unfit |= bool(preloaded) and self._shadows_a_preload()
@@ -77,7 +90,7 @@ class ImportWatch:
         if name in readers or name.endswith(_NATIVE_SETTINGS):
             if os.environ.get(name) != os.fsdecode(value):
                 if self._is_loading:
-                    self._start_afresh()
+                    self.start_afresh()
                 self._is_unfit = True
                 for package in readers.pop(name, ()):
                     _forget(package)
@@ -92,9 +105,17 @@ class ImportWatch:
                     return True
         return False
 
-    def _start_afresh(self) -> NoReturn:
-        self._link.report(FromChild(imports=Imports(unfit=True, start_afresh=True)))
+    def start_afresh(self, is_unfit: bool = True) -> NoReturn:
+        self._link.report(FromChild(imports=Imports(unfit=is_unfit, start_afresh=True)))
         os._exit(0)
+
+
+def reseed_libraries() -> None:
+    """Every task would get the same numbers from these."""
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.seed()
 
 
 def _is_library(name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from google.protobuf.message import Message
 
 from tradewind.channel import HEADER, frame
-from tradewind.internal.v1.child_pb2 import FromChild, Limits, ToChild
+from tradewind.internal.v1.child_pb2 import FromChild, Job, Limits, ToChild
 from tradewind.internal.v1.query_pb2 import Answer, Query
 
 _Message = TypeVar("_Message", bound=Message)
@@ -45,6 +45,7 @@ class Link:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._pairs = threading.local()
+        self.exchanges = 0
         os.register_at_fork(
             before=self._open_pair,
             after_in_parent=self._serve_fork,
@@ -67,6 +68,9 @@ class Link:
         with self._lock:
             send(self._fd, message)
 
+    def next_job(self) -> Job:
+        return receive(self._fd, ToChild).job
+
     def end_if_fork(self, error: BaseException | None = None) -> None:
         """A fork that returns or raises out of the user's code ends there, as a script would."""
         if os.getpid() != self._pid:
@@ -75,6 +79,7 @@ class Link:
 
     def _exchange(self, message: FromChild) -> ToChild:
         with self._lock:
+            self.exchanges += 1
             # A timeout between a question and its answer would leave that answer to the next.
             held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGALRM, signal.SIGTERM))
             try:

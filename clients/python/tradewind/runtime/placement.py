@@ -1,10 +1,11 @@
-"""A task's `executor` and `executor_config`, as the plain data that launchers work from."""
+"""A task's `executor` and `executor_config`, as the plain data that executors work from."""
 
 import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from tradewind.isolation import Isolation
 from tradewind.launchers import Launcher
 from tradewind.limits import KIB
 
@@ -24,6 +25,16 @@ def launcher_named(executor: str, queue: str) -> str:
     if name in ("localkubernetes", "celerykubernetes") and queue == "kubernetes":
         return Launcher.KUBERNETES
     return _LAUNCHERS.get(name, "")
+
+
+def isolation_named(config: object) -> str:
+    if not isinstance(config, Mapping) or (given := config.get("isolation")) is None:
+        return ""
+    if (name := str(given).strip().lower()) not in tuple(Isolation):
+        raise ValueError(
+            f"Its executor_config has isolation={given!r}, which must be 'fresh' or 'reuse'."
+        )
+    return name
 
 
 def pod_config_json(config: object) -> str:

@@ -10,10 +10,11 @@ from typing import Any
 from tradewind import wire
 from tradewind.internal.v1.dag_spec_pb2 import TaskSpec
 from tradewind.internal.v1.schedule_pb2 import Schedule
+from tradewind.isolation import Isolation
 from tradewind.rules import is_airflow_3
 from tradewind.runtime.dag_links import dag_links
 from tradewind.runtime.deferrals import starting_deferral
-from tradewind.runtime.placement import launcher_named, pod_config_json
+from tradewind.runtime.placement import isolation_named, launcher_named, pod_config_json
 from tradewind.runtime.priorities import summed_weights
 from tradewind.runtime.task_limits import limits_of
 from tradewind.sdk.assets import asset_refs
@@ -71,7 +72,6 @@ class TaskDescriber:
         for name, param in ParamsDict(task.params).items() if task._own_params else ():
             if param.value is not NOTSET and param.value is not None:
                 param.check(name, param.value)
-        limits_of(task)
         if task.run_as_user:
             self.warnings[
                 f"Tasks run as their executor's user, and fail if run_as_user="
@@ -144,6 +144,10 @@ class TaskDescriber:
                 ] = None
         if config := vars(task).get("executor_config"):
             spec.executor_config_json = pod_config_json(config)
+            spec.isolation = isolation_named(config)
+        # What other attempts had left in a process would count against them.
+        if limits_of(task):
+            spec.isolation = Isolation.FRESH
         spec.priority = max(-_LARGEST_PRIORITY, min(self._priority(task), _LARGEST_PRIORITY))
         if task.max_active_tis_per_dag is not None:
             spec.max_active_tis_per_dag = task.max_active_tis_per_dag

@@ -111,7 +111,7 @@ class Context(dict[str, Any]):
         super().clear()
 
 
-# A process runs one task, so its threads and coroutines all share this.
+# A process runs one task at a time, so its threads and coroutines all share this.
 _current: Context | None = None
 
 

@@ -45,6 +45,10 @@ def _sources() -> list[object]:
     return [settings, *installed] if settings else installed
 
 
+def load_policies() -> None:
+    _sources()
+
+
 def _local_settings() -> ModuleType | None:
     # The deployment's own come first, so that a bundle cannot replace them with others.
     folder = os.path.join(configuration.AIRFLOW_HOME, "config")

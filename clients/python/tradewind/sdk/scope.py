@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from tradewind.sdk.assets import Asset
     from tradewind.sdk.dag import DAG
     from tradewind.sdk.task_group import TaskGroup
 
@@ -17,6 +18,11 @@ current_file = ""
 current_line: Callable[[], int] | None = None
 # Until the first XComArg is made, no operator's arguments need to be searched for one.
 xcom_args_exist = False
+# Those that `@asset` has made, by name.
+declared_assets: dict[str, "Asset"] = {}
+# For a process that runs several attempts: no other may use what this execution of the DAG file
+# has built, or may run in this process at all.
+spoils_load = spoils_process = False
 
 
 class ParsingContext(NamedTuple):
@@ -30,7 +36,16 @@ parsing_context = ParsingContext()
 
 
 def get_parsing_context() -> ParsingContext:
+    global spoils_load
+    spoils_load = True
     return parsing_context
+
+
+def forget_file() -> None:
+    """Before a process executes a further DAG file."""
+    global spoils_load, xcom_args_exist
+    spoils_load = xcom_args_exist = False
+    declared_assets.clear()
 
 
 def dag_of(dag: "DAG | None", group: "TaskGroup | None") -> "DAG | None":

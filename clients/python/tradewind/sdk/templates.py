@@ -10,6 +10,7 @@ import jinja2
 from jinja2.nativetypes import NativeEnvironment
 from jinja2.sandbox import SandboxedEnvironment, is_internal_attribute
 
+from tradewind.sdk import scope
 from tradewind.sdk.logs import LoggingMixin
 
 if TYPE_CHECKING:
@@ -169,6 +170,9 @@ class Templater(LoggingMixin):
         jinja_env: jinja2.Environment | None,
         seen_oids: set[int],
     ) -> None:
+        if parent is not self:
+            # It is changed in place, and other tasks may hold it too.
+            scope.spoils_load = True
         try:
             for field in template_fields:
                 value = getattr(parent, field)

@@ -114,6 +114,7 @@ class Assignment(google.protobuf.message.Message):
     CALLBACK_FIELD_NUMBER: builtins.int
     RENDER_ONLY_FIELD_NUMBER: builtins.int
     MAP_ITEMS_FIELD_NUMBER: builtins.int
+    ISOLATION_FIELD_NUMBER: builtins.int
     attempt_id: builtins.str
     task_id: builtins.str
     """Empty for a callback of the run."""
@@ -126,6 +127,8 @@ class Assignment(google.protobuf.message.Message):
     reschedule_count: builtins.int
     render_only: builtins.bool
     """Only render the task's templates, into the result's `rendered_fields_json`."""
+    isolation: builtins.str
+    """As in the task's spec."""
     @property
     def source(self) -> global___DagSource: ...
     @property
@@ -175,9 +178,10 @@ class Assignment(google.protobuf.message.Message):
         callback: global___Callback | None = ...,
         render_only: builtins.bool = ...,
         map_items: collections.abc.Iterable[global___MapItem] | None = ...,
+        isolation: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["callback", b"callback", "execution_timeout", b"execution_timeout", "first_started_at", b"first_started_at", "resume", b"resume", "run", b"run", "source", b"source", "try_started_at", b"try_started_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["attempt_id", b"attempt_id", "callback", b"callback", "execution_timeout", b"execution_timeout", "first_started_at", b"first_started_at", "iteration", b"iteration", "map_index", b"map_index", "map_items", b"map_items", "map_length", b"map_length", "max_tries", b"max_tries", "render_only", b"render_only", "reschedule_count", b"reschedule_count", "resume", b"resume", "run", b"run", "source", b"source", "task_id", b"task_id", "try_number", b"try_number", "try_started_at", b"try_started_at", "xcoms", b"xcoms"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempt_id", b"attempt_id", "callback", b"callback", "execution_timeout", b"execution_timeout", "first_started_at", b"first_started_at", "isolation", b"isolation", "iteration", b"iteration", "map_index", b"map_index", "map_items", b"map_items", "map_length", b"map_length", "max_tries", b"max_tries", "render_only", b"render_only", "reschedule_count", b"reschedule_count", "resume", b"resume", "run", b"run", "source", b"source", "task_id", b"task_id", "try_number", b"try_number", "try_started_at", b"try_started_at", "xcoms", b"xcoms"]) -> None: ...
 
 global___Assignment = Assignment
 

@@ -33,7 +33,7 @@ class ToChild(google.protobuf.message.Message):
     cancel_trigger: builtins.str
     @property
     def job(self) -> global___Job:
-        """The first message. A child does one job and exits."""
+        """The first message. A child does one job and exits, unless it says that it is `idle`."""
 
     @property
     def answer(self) -> tradewind.internal.v1.query_pb2.Answer:
@@ -71,6 +71,7 @@ class FromChild(google.protobuf.message.Message):
     NAME_ANSWER_FIELD_NUMBER: builtins.int
     LIMITS_FIELD_NUMBER: builtins.int
     ERRAND_RESULT_FIELD_NUMBER: builtins.int
+    IDLE_FIELD_NUMBER: builtins.int
     secret: builtins.str
     """Text to mask from here on."""
     @property
@@ -95,6 +96,10 @@ class FromChild(google.protobuf.message.Message):
 
     @property
     def errand_result(self) -> tradewind.internal.v1.errand_pb2.ErrandResult: ...
+    @property
+    def idle(self) -> global___Idle:
+        """Beside the last `result` of a job that `is_reused`."""
+
     def __init__(
         self,
         *,
@@ -108,12 +113,33 @@ class FromChild(google.protobuf.message.Message):
         name_answer: tradewind.internal.v1.inspection_pb2.NameAnswer | None = ...,
         limits: global___Limits | None = ...,
         errand_result: tradewind.internal.v1.errand_pb2.ErrandResult | None = ...,
+        idle: global___Idle | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["errand_result", b"errand_result", "imports", b"imports", "kind", b"kind", "limits", b"limits", "name_answer", b"name_answer", "parsed", b"parsed", "query", b"query", "result", b"result", "secret", b"secret", "timetable_answer", b"timetable_answer", "trigger_fired", b"trigger_fired"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["errand_result", b"errand_result", "imports", b"imports", "kind", b"kind", "limits", b"limits", "name_answer", b"name_answer", "parsed", b"parsed", "query", b"query", "result", b"result", "secret", b"secret", "timetable_answer", b"timetable_answer", "trigger_fired", b"trigger_fired"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["errand_result", b"errand_result", "idle", b"idle", "imports", b"imports", "kind", b"kind", "limits", b"limits", "name_answer", b"name_answer", "parsed", b"parsed", "query", b"query", "result", b"result", "secret", b"secret", "timetable_answer", b"timetable_answer", "trigger_fired", b"trigger_fired"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["errand_result", b"errand_result", "idle", b"idle", "imports", b"imports", "kind", b"kind", "limits", b"limits", "name_answer", b"name_answer", "parsed", b"parsed", "query", b"query", "result", b"result", "secret", b"secret", "timetable_answer", b"timetable_answer", "trigger_fired", b"trigger_fired"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["query", "secret", "result", "parsed", "timetable_answer", "trigger_fired", "imports", "name_answer", "limits", "errand_result"] | None: ...
 
 global___FromChild = FromChild
+
+@typing.final
+class Idle(google.protobuf.message.Message):
+    """All that the attempt started has ended and all that it printed is in the pipe. The process now
+    waits for another job with the same roots.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PEAK_BYTES_FIELD_NUMBER: builtins.int
+    peak_bytes: builtins.int
+    """The most memory that the process has held."""
+    def __init__(
+        self,
+        *,
+        peak_bytes: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["peak_bytes", b"peak_bytes"]) -> None: ...
+
+global___Idle = Idle
 
 @typing.final
 class Imports(google.protobuf.message.Message):
@@ -130,7 +156,7 @@ class Imports(google.protobuf.message.Message):
     unfit: builtins.bool
     """Its file would get other results from libraries that are imported ahead of time."""
     start_afresh: builtins.bool
-    """It has only loaded its file, and is to be started again with nothing preloaded."""
+    """It has only loaded its file, and is to be started again in a new process."""
     @property
     def modules(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Modules of libraries that it had to import, in order."""
@@ -164,6 +190,7 @@ class Job(google.protobuf.message.Message):
     ERRAND_FIELD_NUMBER: builtins.int
     ENVIRONMENT_FIELD_NUMBER: builtins.int
     IS_LIMITED_FIELD_NUMBER: builtins.int
+    IS_REUSED_FIELD_NUMBER: builtins.int
     code_root: builtins.str
     """The folder from which code is read: a snapshot."""
     visible_root: builtins.str
@@ -180,6 +207,8 @@ class Job(google.protobuf.message.Message):
     """The Python environment to run in; empty for the supervisor's default."""
     is_limited: builtins.bool
     """The executor limits every task, so the child sends `limits` before it runs any user code."""
+    is_reused: builtins.bool
+    """The process may stay for further attempts."""
     @property
     def parse(self) -> global___Parse: ...
     @property
@@ -206,9 +235,10 @@ class Job(google.protobuf.message.Message):
         errand: tradewind.internal.v1.errand_pb2.Errand | None = ...,
         environment: builtins.str = ...,
         is_limited: builtins.bool = ...,
+        is_reused: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["assignment", b"assignment", "errand", b"errand", "kind", b"kind", "name_question", b"name_question", "parse", b"parse", "run_triggers", b"run_triggers", "timetable_question", b"timetable_question"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["airflow_version", b"airflow_version", "assignment", b"assignment", "code_root", b"code_root", "environment", b"environment", "errand", b"errand", "file", b"file", "is_limited", b"is_limited", "kind", b"kind", "name_question", b"name_question", "parse", b"parse", "run_triggers", b"run_triggers", "test_mode", b"test_mode", "timetable_question", b"timetable_question", "visible_root", b"visible_root"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["airflow_version", b"airflow_version", "assignment", b"assignment", "code_root", b"code_root", "environment", b"environment", "errand", b"errand", "file", b"file", "is_limited", b"is_limited", "is_reused", b"is_reused", "kind", b"kind", "name_question", b"name_question", "parse", b"parse", "run_triggers", b"run_triggers", "test_mode", b"test_mode", "timetable_question", b"timetable_question", "visible_root", b"visible_root"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["parse", "assignment", "timetable_question", "run_triggers", "name_question", "errand"] | None: ...
 
 global___Job = Job

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from tradewind.schedules.assets import AssetAll, BaseAsset
+from tradewind.sdk import scope
 from tradewind.sdk.assets.definitions import Asset, resolve
 from tradewind.sdk.dag import DAG
 from tradewind.sdk.operators.python import PythonOperator
@@ -12,8 +13,6 @@ from tradewind.sdk.operators.python import PythonOperator
 Function = Callable[..., Any]
 
 _PROVIDED = ("self", "context", "outlet_events")
-# A function's parameters name assets, which its own file most often declares.
-_declared: dict[str, Asset] = {}
 
 
 class _AssetMainOperator(PythonOperator):
@@ -43,7 +42,7 @@ class _AssetMainOperator(PythonOperator):
         return {
             name: provided[name]
             if name in provided
-            else resolve(Asset.ref(name=name), _declared.values())
+            else resolve(Asset.ref(name=name), scope.declared_assets.values())
             for name in self._wanted
         }
 
@@ -51,7 +50,9 @@ class _AssetMainOperator(PythonOperator):
 def _build_dag(
     function: Any, outlets: list[BaseAsset], dag_id: str, options: dict[str, Any]
 ) -> None:
-    _declared.update({outlet.name: outlet for outlet in outlets if isinstance(outlet, Asset)})
+    # A function's parameters name assets, which its own file most often declares.
+    scope.declared_assets.update({each.name: each for each in outlets if isinstance(each, Asset)})
+    scope.spoils_load = True
     options = options | {"dag_id": options.get("dag_id") or dag_id}
     with DAG(**options, catchup=False):
         if hasattr(function, "override"):  # It is a @task.
