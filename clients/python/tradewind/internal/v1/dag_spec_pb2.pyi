@@ -185,6 +185,7 @@ class TaskSpec(google.protobuf.message.Message):
     MARKER_DEPTH_FIELD_NUMBER: builtins.int
     LAUNCHER_FIELD_NUMBER: builtins.int
     EXECUTOR_CONFIG_JSON_FIELD_NUMBER: builtins.int
+    ISOLATION_FIELD_NUMBER: builtins.int
     GROUP_ID_FIELD_NUMBER: builtins.int
     DISPLAY_NAME_FIELD_NUMBER: builtins.int
     OWNER_FIELD_NUMBER: builtins.int
@@ -231,6 +232,8 @@ class TaskSpec(google.protobuf.message.Message):
     """The value of `tradewind.launchers.Launcher` that its `executor` names; empty for any."""
     executor_config_json: builtins.str
     """A JSON object with what `executor_config` says about a pod. Only launchers read inside it."""
+    isolation: builtins.str
+    """A value of `tradewind.isolation.Isolation`; empty to leave it to the executor."""
     group_id: builtins.str
     display_name: builtins.str
     owner: builtins.str
@@ -322,6 +325,7 @@ class TaskSpec(google.protobuf.message.Message):
         marker_depth: builtins.int = ...,
         launcher: builtins.str = ...,
         executor_config_json: builtins.str = ...,
+        isolation: builtins.str = ...,
         group_id: builtins.str = ...,
         display_name: builtins.str = ...,
         owner: builtins.str = ...,
@@ -332,7 +336,7 @@ class TaskSpec(google.protobuf.message.Message):
         dag_links: collections.abc.Iterable[global___DagLink] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag", "_max_active_tis_per_dagrun", b"_max_active_tis_per_dagrun", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "map_length", b"map_length", "max_active_tis_per_dag", b"max_active_tis_per_dag", "max_active_tis_per_dagrun", b"max_active_tis_per_dagrun", "max_retry_delay", b"max_retry_delay", "retry_delay", b"retry_delay", "sla", b"sla", "start_date", b"start_date"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag", "_max_active_tis_per_dagrun", b"_max_active_tis_per_dagrun", "callbacks", b"callbacks", "covered_task_ids", b"covered_task_ids", "dag_links", b"dag_links", "depends_on_past", b"depends_on_past", "display_name", b"display_name", "doc_md", b"doc_md", "downstream_task_ids", b"downstream_task_ids", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "executor_config_json", b"executor_config_json", "field_renderers", b"field_renderers", "group_id", b"group_id", "ignore_first_depends_on_past", b"ignore_first_depends_on_past", "indirect_setup_ids", b"indirect_setup_ids", "inlets", b"inlets", "is_empty", b"is_empty", "is_loop_gate", b"is_loop_gate", "is_setup", b"is_setup", "is_teardown", b"is_teardown", "launcher", b"launcher", "loop_id", b"loop_id", "map_length", b"map_length", "mapped_group_id", b"mapped_group_id", "marker_depth", b"marker_depth", "max_active_tis_per_dag", b"max_active_tis_per_dag", "max_active_tis_per_dagrun", b"max_active_tis_per_dagrun", "max_retry_delay", b"max_retry_delay", "on_failure_fail_dagrun", b"on_failure_fail_dagrun", "operator", b"operator", "outlets", b"outlets", "owner", b"owner", "pool", b"pool", "pool_slots", b"pool_slots", "priority", b"priority", "queue", b"queue", "reads_task_ids", b"reads_task_ids", "retries", b"retries", "retry_backoff", b"retry_backoff", "retry_delay", b"retry_delay", "sla", b"sla", "start_date", b"start_date", "start_deferral", b"start_deferral", "subdag_id", b"subdag_id", "task_id", b"task_id", "trigger_rule", b"trigger_rule", "wait_for_downstream", b"wait_for_downstream"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag", "_max_active_tis_per_dagrun", b"_max_active_tis_per_dagrun", "callbacks", b"callbacks", "covered_task_ids", b"covered_task_ids", "dag_links", b"dag_links", "depends_on_past", b"depends_on_past", "display_name", b"display_name", "doc_md", b"doc_md", "downstream_task_ids", b"downstream_task_ids", "end_date", b"end_date", "execution_timeout", b"execution_timeout", "executor_config_json", b"executor_config_json", "field_renderers", b"field_renderers", "group_id", b"group_id", "ignore_first_depends_on_past", b"ignore_first_depends_on_past", "indirect_setup_ids", b"indirect_setup_ids", "inlets", b"inlets", "is_empty", b"is_empty", "is_loop_gate", b"is_loop_gate", "is_setup", b"is_setup", "is_teardown", b"is_teardown", "isolation", b"isolation", "launcher", b"launcher", "loop_id", b"loop_id", "map_length", b"map_length", "mapped_group_id", b"mapped_group_id", "marker_depth", b"marker_depth", "max_active_tis_per_dag", b"max_active_tis_per_dag", "max_active_tis_per_dagrun", b"max_active_tis_per_dagrun", "max_retry_delay", b"max_retry_delay", "on_failure_fail_dagrun", b"on_failure_fail_dagrun", "operator", b"operator", "outlets", b"outlets", "owner", b"owner", "pool", b"pool", "pool_slots", b"pool_slots", "priority", b"priority", "queue", b"queue", "reads_task_ids", b"reads_task_ids", "retries", b"retries", "retry_backoff", b"retry_backoff", "retry_delay", b"retry_delay", "sla", b"sla", "start_date", b"start_date", "start_deferral", b"start_deferral", "subdag_id", b"subdag_id", "task_id", b"task_id", "trigger_rule", b"trigger_rule", "wait_for_downstream", b"wait_for_downstream"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_active_tis_per_dag", b"_max_active_tis_per_dag"]) -> typing.Literal["max_active_tis_per_dag"] | None: ...
     @typing.overload
