@@ -6,17 +6,22 @@ held by another limit, and a completion costs the same however long the queues a
 """
 
 import heapq
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum, auto
-from itertools import count
-from operator import itemgetter
-from typing import Generic, TypeVar
+from itertools import chain, count
+from typing import Any, Generic, Protocol, TypeVar
 
-Work = TypeVar("Work")
-# Highest priority first, then the earliest run, then first come.
-Rank = tuple[int, datetime, int]
+# The lowest order first, then the earliest run, then first come. Then the work, and its lane.
+Rank = tuple[int, datetime, int, Any, "_Lane"]
+
+
+class _Ranked(Protocol):
+    # Set while it waits. A table of these would be a third of the cost of a backlog.
+    rank: Rank | None
+
+
+Work = TypeVar("Work", bound=_Ranked)
 # Behind any priority that a task can have.
 _LAST = 2**66
 
@@ -48,11 +53,13 @@ Needs = tuple[tuple[Limit, ...], int]
 
 
 class _Lane:
-    __slots__ = ("needs", "place", "ranks")
+    __slots__ = ("length", "needs", "place", "ranks")
 
     def __init__(self, needs: Needs) -> None:
         self.needs = needs
+        # A heap, in which those that were withdrawn are left behind to be passed over.
         self.ranks: list[Rank] = []
+        self.length = 0
         # The lane's one valid entry in any heap; others are left behind to be passed over.
         self.place: _Place | None = None
 
@@ -64,50 +71,47 @@ _Place = tuple[Rank, int, _Lane, Limit | None]
 class Admission(Generic[Work]):
     def __init__(self) -> None:
         self._lanes: dict[Needs, _Lane] = {}
-        self._work: dict[Rank, Work] = {}
-        self._entries: dict[Work, tuple[Rank, _Lane]] = {}
         self._candidates: list[_Place] = []
         self._woken: dict[Limit, None] = {}
         self._order = count()
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return sum(lane.length for lane in self._lanes.values())
 
-    def enqueue(self, work: Work, needs: Needs, priority: int, date: datetime) -> None:
+    def enqueue(self, work: Work, needs: Needs, order: int, date: datetime) -> None:
         lane = self._lanes.get(needs)
         if lane is None:
             lane = self._lanes[needs] = _Lane(needs)
-        rank = (-priority, date, next(self._order))
-        self._work[rank] = work
-        self._entries[work] = (rank, lane)
+        rank = work.rank = (order, date, next(self._order), work, lane)
+        lane.length += 1
         heapq.heappush(lane.ranks, rank)
         if lane.ranks[0] is rank:
             self._reconsider(lane)
 
     def withdraw(self, work: Work) -> None:
-        if entry := self._entries.pop(work, None):
-            rank, lane = entry
-            del self._work[rank]
+        if rank := work.rank:
+            work.rank, lane = None, rank[4]
+            lane.length -= 1
             if lane.ranks[0] is rank:
                 self._reconsider(lane)
+            elif len(lane.ranks) > 2 * lane.length:
+                _tidy(lane)
 
     def held_by(self, work: Work) -> Limit | None:
         """The limit that keeps this work waiting."""
-        return self._blocker(self._entries[work][1])
+        assert work.rank
+        return self._blocker(work.rank[4])
 
     def backlog(self) -> Iterator[tuple[Work, Limit, int]]:
         """For each lane that is held: its first work, the limit that holds it, and its length."""
-        for lane, length in Counter(map(itemgetter(1), self._entries.values())).items():
+        for lane in self._lanes.values():
             if limit := self._blocker(lane):
-                yield self._work[lane.ranks[0]], limit, length
-
-    def rank_of(self, work: Work) -> Rank:
-        return self._entries[work][0]
+                yield lane.ranks[0][3], limit, lane.length
 
     def queue_at(self, limit: Limit) -> list[Rank]:
         """The ranks of all the work that this limit holds, in order."""
-        held = {lane for lane in self._lanes.values() if self._blocker(lane) is limit}
-        return sorted(rank for rank, lane in self._entries.values() if lane in held)
+        held = [lane for lane in self._lanes.values() if self._blocker(lane) is limit]
+        return sorted(chain.from_iterable(map(_tidy, held)))
 
     def take(self, needs: Needs) -> None:
         limits, slots = needs
@@ -147,16 +151,15 @@ class Admission(Generic[Work]):
                 if came_from and came_from is not blocker:
                     self._woken[came_from] = None
             else:
-                work = self._work.pop(lane.ranks[0])
-                del self._entries[work]
-                self._reconsider(lane)
+                work = lane.ranks[0][3]
+                self.withdraw(work)
                 yield work, lane.needs
 
     def _reconsider(self, lane: _Lane) -> None:
         """The lane's head has changed, so it starts again as a candidate."""
         if lane.place and (left := lane.place[3]):
             self._woken[left] = None
-        while lane.ranks and lane.ranks[0] not in self._work:
+        while lane.ranks and lane.ranks[0][3].rank is not lane.ranks[0]:
             heapq.heappop(lane.ranks)
         if lane.ranks:
             lane.place = (lane.ranks[0], next(self._order), lane, None)
@@ -187,6 +190,14 @@ class Admission(Generic[Work]):
     def _call_next(self, limit: Limit) -> None:
         if _first_waiting(limit) and limit.used < limit.capacity:
             heapq.heappush(self._candidates, heapq.heappop(limit.waiting))
+
+
+def _tidy(lane: _Lane) -> list[Rank]:
+    """A sorted list is a heap too, and is quick to sort again."""
+    if len(lane.ranks) > lane.length:
+        lane.ranks = [rank for rank in lane.ranks if rank[3].rank is rank]
+    lane.ranks.sort()
+    return lane.ranks
 
 
 def _first_waiting(limit: Limit) -> _Place | None:

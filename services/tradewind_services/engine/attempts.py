@@ -12,12 +12,14 @@ from tradewind_services.engine import callbacks, instances, launches
 from tradewind_services.engine.admission import Needs
 from tradewind_services.engine.graph import LEFT_OVER, UNMAPPED, Instance, Run
 from tradewind_services.engine.map_items import items_for
-from tradewind_services.engine.needs import queue_of, task_limits, update_room
+from tradewind_services.engine.needs import next_executor, queue_of, task_limits, update_room
 from tradewind_services.engine.records import AttemptRecord, InstanceRecord
 from tradewind_services.engine.state import Attempt, Executor, State
 from tradewind_services.messages import run_message
 
 _MAX_REASON_LENGTH = 2000
+# A run with a larger conf does not hold it in memory twice.
+_KEPT_TEMPLATE_BYTES = 4096
 # Some six thousand years, which leaves room for whatever is added to a time.
 _LAST_SECOND = 2 * 10**11
 OUTCOME_NAMES = {
@@ -26,7 +28,7 @@ OUTCOME_NAMES = {
 
 
 def start_task(state: State, instance: Instance, needs: Needs) -> None:
-    run, spec, record = instance.node.run, instance.node.task.spec, instance.record
+    run, record = instance.node.run, instance.record
     if record.attempt_id and not record.deferral:
         state.effects.xcoms_cleared.append(record)
         record.result_length = 0
@@ -41,7 +43,7 @@ def start_task(state: State, instance: Instance, needs: Needs) -> None:
         record.iteration,
         record.map_index,
         record.try_number,
-        pool=spec.pool,
+        pool=instance.node.task.pool,
         pool_slots=needs[1],
     )
     # The first limit is the DAG's pause and the last its queue: neither is taken from.
@@ -54,7 +56,7 @@ def start_task(state: State, instance: Instance, needs: Needs) -> None:
 
 
 def assign(state: State, attempt: Attempt) -> None:
-    executor = next(iter(queue_of(state, attempt.run.team, attempt.route).with_room))
+    executor = next_executor(state, queue_of(state, attempt.run.team, attempt.route))
     move(state, attempt, executor)
     if executor.launcher == Launcher.FORK:
         send(state, attempt)
@@ -95,19 +97,31 @@ def send(state: State, attempt: Attempt) -> None:
     record = attempt.record
     assignment = state.effects.to_executors[attempt.executor.session].assignments.add(
         attempt_id=record.attempt_id,
-        source=attempt.dag.source_for(attempt.run),
-        run=run_message(attempt.run),
         task_id=record.task_id,
         iteration=record.iteration,
         map_index=record.map_index,
         try_number=record.try_number,
     )
+    assignment.MergeFromString(_about_run(attempt))
     if record.callback is not None:
         assignment.callback.CopyFrom(Callback.FromString(record.callback))
         if task := attempt.dag.definition_for(attempt.run).tasks.get(record.task_id):
             assignment.max_tries = task.spec.retries
     elif attempt.instance:
         _describe_instance(assignment, attempt.instance)
+
+
+def _about_run(attempt: Attempt) -> bytes:
+    """A running run's row changes, in what is sent of it, only when the run is put down."""
+    dag, run = attempt.dag.record, attempt.instance and attempt.instance.node.run
+    place = dag.bundle, dag.snapshot, dag.file, dag.stale, dag.active
+    if run and run.template and run.template[0] == place:
+        return run.template[1]
+    source = attempt.dag.source_for(attempt.run)
+    about = Assignment(source=source, run=run_message(attempt.run)).SerializeToString()
+    if run and len(about) <= _KEPT_TEMPLATE_BYTES:
+        run.template = place, about
+    return about
 
 
 def _describe_instance(assignment: Assignment, instance: Instance) -> None:

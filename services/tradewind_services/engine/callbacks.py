@@ -7,7 +7,7 @@ from tradewind_services.engine.records import AttemptRecord, InstanceRecord, Run
 from tradewind_services.engine.state import Attempt, Dag, State
 
 # Ahead of any task: an alert that waits behind a backlog is of little use.
-_PRIORITY = 2**63
+_ORDER = -(2**63)
 
 
 def call_back_task(state: State, instance: Instance, kind: str, reason: str) -> None:
@@ -35,4 +35,4 @@ def request(
 def enqueue(state: State, attempt: Attempt) -> None:
     attempt.route = route_of(attempt)
     needs = (queue_of(state, attempt.run.team, attempt.route).limit,), 0
-    state.admission.enqueue(attempt, needs, _PRIORITY, attempt.record.queued_at)
+    state.admission.enqueue(attempt, needs, _ORDER, attempt.record.queued_at)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from tradewind.internal.v1.dag_spec_pb2 import DagSpec, MapLength, TaskSpec
@@ -10,6 +10,7 @@ from tradewind.limits import MAX_ID_LENGTH, MAX_TASKS_PER_DAG
 from tradewind.schedules.plan import Plan
 from tradewind.states import TriggerRule
 from tradewind.wire import read_datetime, read_timedelta
+from tradewind_services.engine.admission import LimitKind
 from tradewind_services.engine.labels import labels_of
 from tradewind_services.engine.records import DagVersionRecord
 from tradewind_services.engine.trigger_rules import EAGER_RULES
@@ -29,15 +30,23 @@ class Task:
     __slots__ = (
         "awaited",
         "awaited_by",
+        "depends_on_past",
         "downstream",
         "downstream_peers",
+        "first_date",
         "indirect_setups",
         "is_mapped",
         "is_read",
+        "last_date",
+        "loop_id",
         "map_sources",
+        "order",
+        "own_limits",
         "peers",
+        "pool",
         "route",
         "rule",
+        "slots",
         "spec",
         "task_id",
         "upstream",
@@ -46,7 +55,19 @@ class Task:
     def __init__(self, spec: TaskSpec) -> None:
         self.spec = spec
         self.task_id = checked_id("task id", spec.task_id)
-        checked_id("pool name", spec.pool)
+        # These are copied out because each read of a message's field makes a new object.
+        self.pool, self.slots = checked_id("pool name", spec.pool), max(spec.pool_slots, 1)
+        self.loop_id, self.depends_on_past = spec.loop_id, spec.depends_on_past
+        # The lowest goes first.
+        self.order = -spec.priority
+        self.own_limits = tuple(
+            (kind, f"{kind} of {self.task_id}", getattr(spec, kind))
+            for kind in (LimitKind.MAX_ACTIVE_TIS_PER_DAG, LimitKind.MAX_ACTIVE_TIS_PER_DAGRUN)
+            if spec.HasField(kind)  # type: ignore[arg-type]
+        )
+        # The logical dates of the runs that have it.
+        self.first_date: datetime | None = None
+        self.last_date: datetime | None = None
         self.route = Route(spec.queue, spec.launcher)
         self.rule = TriggerRule(spec.trigger_rule)
         self.is_mapped = spec.HasField("map_length")
@@ -81,6 +102,7 @@ class Definition:
             raise ValueError(f"it has more than {MAX_TASKS_PER_DAG:,} tasks")
         self.spec = spec
         self.is_airflow_3 = spec.airflow_version == 3
+        self.max_active_tasks = spec.max_active_tasks
         self.plan = Plan(spec.schedule, spec.airflow_version)
         self.start_date = read_datetime(spec.schedule, "start_date")
         self.end_date = read_datetime(spec.schedule, "end_date")
@@ -99,6 +121,10 @@ class Definition:
         ] or [task for task in self.tasks.values() if not task.spec.downstream_task_ids]
         self.slas: dict[timedelta, list[str]] = {}
         for task in self.tasks.values():
+            # A moving one would overtake any run that had to wait, which would then do nothing.
+            if not spec.schedule.moving_start_date:
+                task.first_date = read_datetime(task.spec, "start_date") or self.start_date
+            task.last_date = read_datetime(task.spec, "end_date") or self.end_date
             if (sla := read_timedelta(task.spec, "sla")) is not None:
                 self.slas.setdefault(sla, []).append(task.task_id)
 

@@ -72,6 +72,7 @@ class Engine:
                 runs.contained(state, work.node.run, attempts.start_task, work, needs)
             else:
                 attempts.assign(state, work)
+        state.just_succeeded.clear()
         executors.place_triggers(state)
         effects, state.effects = state.effects, Effects()
         return effects

@@ -1,13 +1,11 @@
 """Executors: what they report, their leases, and the triggers that they run."""
 
-from datetime import timedelta
-
 from tradewind.internal.v1.attempt_pb2 import Deferral, Outcome, Result
 from tradewind.launchers import SIMULATED_QUEUE_PREFIX, Launcher
 from tradewind_services.engine import attempts, outcomes
 from tradewind_services.engine.definition import Route
 from tradewind_services.engine.events import FromExecutor
-from tradewind_services.engine.needs import SUSPECT_AFTER_PULSES, serves, update_room
+from tradewind_services.engine.needs import SUSPECT_AFTER_PULSES, serves, update_routes
 from tradewind_services.engine.records import ExecutorRecord, as_stored
 from tradewind_services.engine.runs import contained
 from tradewind_services.engine.state import Attempt, Executor, State
@@ -32,6 +30,8 @@ def on_executor_message(state: State, event: FromExecutor) -> None:
         # One that is not here was acknowledged before, or given up.
         if attempt := executor.attempts.get(result.attempt_id):
             end_attempt(state, attempt, result)
+            if result.outcome == Outcome.OUTCOME_SUCCESS:
+                state.just_succeeded.append(executor)
     for fired in message.triggers_fired:
         if fired.attempt_id in executor.trigger_ids:
             instance = state.triggers[fired.attempt_id].instance
@@ -43,7 +43,7 @@ def on_executor_message(state: State, event: FromExecutor) -> None:
             _become_available(state, executor)
         reply = state.effects.to_executors[event.session]
         reply.heartbeat = message.heartbeat
-        reply.lease.FromTimedelta(timedelta(seconds=state.options.lease_seconds))
+        reply.lease.FromMicroseconds(round(state.options.lease_seconds * 10**6))
 
 
 def _welcome(state: State, event: FromExecutor) -> None:
@@ -109,7 +109,7 @@ def _reconcile(state: State, executor: Executor, event: FromExecutor) -> None:
 
 
 def _become_available(state: State, executor: Executor) -> None:
-    update_room(state, executor)
+    update_routes(state, executor)
     for trigger_id, trigger in state.triggers.items():
         if trigger.executor is None:
             state.triggers_to_place[trigger_id] = None
@@ -143,7 +143,7 @@ def on_executor_gone(state: State, session: int) -> None:
     """Its attempts may still be running, so they stay its own until the lease is over."""
     if executor := state.executor_sessions.pop(session, None):
         executor.session = None
-        update_room(state, executor)
+        update_routes(state, executor)
         for trigger_id in sorted(executor.trigger_ids):
             state.triggers[trigger_id].executor = None
             state.triggers_to_place[trigger_id] = None
@@ -163,7 +163,7 @@ def on_pulse(state: State) -> None:
             del state.executors[executor.record.executor_id]
             state.effects.executors[executor.record.executor_id] = None
         elif executor.silent_pulses == SUSPECT_AFTER_PULSES:
-            update_room(state, executor)
+            update_routes(state, executor)
 
 
 def _hosts_of_triggers(state: State, team: str, route: Route) -> list[Executor]:

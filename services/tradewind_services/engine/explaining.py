@@ -268,7 +268,8 @@ class _Explainer:
         if limit not in self._queues:
             self._queues[limit] = state.admission.queue_at(limit)
         queue = self._queues[limit]
-        place = bisect_left(queue, state.admission.rank_of(instance)) + 1
+        assert instance.rank
+        place = bisect_left(queue, instance.rank) + 1
         route = instance.node.task.route
         if limit is queue_of(state, team, route).limit:
             able = [

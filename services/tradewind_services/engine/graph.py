@@ -1,17 +1,19 @@
 """A running run in memory: its task instances, and a tally of what lies upstream of each."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
 from tradewind.internal.v1.attempt_pb2 import XCom
 from tradewind.internal.v1.dag_spec_pb2 import MapLength
 from tradewind.states import FINISHED_STATES, TaskInstanceState
 from tradewind.wire import to_datetime
-from tradewind_services.engine.admission import Limit
+from tradewind_services.engine.admission import Limit, Rank
 from tradewind_services.engine.definition import Definition, Task
 from tradewind_services.engine.records import InstanceRecord, RunRecord
+from tradewind_services.engine.tally import NOTHING, plus
 from tradewind_services.engine.timers import Timer
 
 if TYPE_CHECKING:
@@ -45,17 +47,44 @@ def final_state(record: InstanceRecord) -> TaskInstanceState | None:
 
 
 class Instance:
-    __slots__ = ("map_items", "node", "ready_at", "record", "return_value", "timer")
+    __slots__ = ("map_items", "node", "rank", "ready_at", "record", "return_value", "timer")
 
     def __init__(self, node: "Node", record: InstanceRecord) -> None:
         self.node = node
         self.record = record
         self.timer: Timer | None = None
+        self.rank: Rank | None = None
         # When it last joined a queue, if that was in this term.
         self.ready_at: datetime | None = None
         # Kept, if it is small, to send along to the tasks that read it.
         self.return_value: XCom | None = None
         self.map_items: Sequence[bytes] = ()
+
+
+class _Only(Mapping[int, Instance]):
+    """The instances of a task that is not mapped, in a fifth of the memory of a dict."""
+
+    __slots__ = ("_instance",)
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+
+    def __getitem__(self, index: int) -> Instance:
+        if index != UNMAPPED:
+            raise KeyError(index)
+        return self._instance
+
+    def __iter__(self) -> Iterator[int]:
+        return iter((UNMAPPED,))
+
+    def __len__(self) -> int:
+        return 1
+
+    def values(self) -> Any:
+        return (self._instance,)
+
+
+_NO_INSTANCES: Mapping[int, Instance] = MappingProxyType({})
 
 
 class Node:
@@ -66,60 +95,61 @@ class Node:
 
     __slots__ = (
         "column",
-        "finished",
         "instances",
         "is_sized",
         "iteration",
+        "own",
         "past_allows",
         "run",
         "skipped_by",
         "tally",
         "task",
-        "unfinished",
     )
 
     def __init__(self, run: "Run", task: Task, iteration: int) -> None:
         self.run = run
         self.task = task
         self.iteration = iteration
-        self.instances: dict[int, Instance] = {}
-        self.unfinished = 0
-        # How many of its own instances are in each final state.
-        self.finished: dict[TaskInstanceState, int] = {}
-        # How many upstream instances are in each final state, or (None) in none. No zeros.
-        self.tally: dict[TaskInstanceState | None, int] = {}
+        self.instances = _NO_INSTANCES
+        # Of its own instances, and of those upstream.
+        self.own = self.tally = NOTHING
         # False for a stored map until its length is checked: what it maps over may have run again.
         self.is_sized = True
         # The indexes that branches have skipped, perhaps before this task was expanded or cleared.
         # `UNMAPPED` stands for all.
-        self.skipped_by: dict[int, str] = {}
+        self.skipped_by: dict[int, str] | None = None
         # What it is mapped over, once an instance has started.
         self.column: Column | None = None
-        self.past_allows = not task.spec.depends_on_past or not run.has_past
+        self.past_allows = not task.depends_on_past or not run.has_past
+
+    @property
+    def unfinished(self) -> int:
+        return self.own.unfinished
 
     def add(self, record: InstanceRecord) -> Instance:
-        instance = self.instances[record.map_index] = Instance(self, record)
-        if final := final_state(record):
-            self.finished[final] = self.finished.get(final, 0) + 1
+        instance = Instance(self, record)
+        if not self.task.is_mapped:
+            self.instances = _Only(instance)
+        elif isinstance(self.instances, dict):
+            self.instances[record.map_index] = instance
         else:
-            self.unfinished += 1
-            self.run.unfinished += 1
-            self.run.under_way += record.state is not None
+            self.instances = {record.map_index: instance}
+        self._count(record, 1)
         return instance
 
-    def totals(self) -> dict[TaskInstanceState | None, int]:
-        """Its own instances, counted as a tally counts them."""
-        counts = (*self.finished.items(), (None, self.unfinished))
-        return {state: number for state, number in counts if number}
+    def remove(self, instance: Instance) -> None:
+        """Only a mapped task loses instances."""
+        assert isinstance(self.instances, dict)
+        del self.instances[instance.record.map_index]
+        self._count(instance.record, -1)
 
-    def count(self, state: TaskInstanceState | None, change: int) -> bool:
-        """Change the tally. True if a state has appeared in it or gone from it."""
-        before = self.tally.get(state, 0)
-        if before + change:
-            self.tally[state] = before + change
-        else:
-            self.tally.pop(state, None)
-        return not before or not before + change
+    def _count(self, record: InstanceRecord, change: int) -> None:
+        final = final_state(record)
+        self.own = plus(self.own, final, change)
+        if final is None:
+            self.run.unfinished += change
+            if record.state is not None:
+                self.run.under_way += change
 
     @property
     def result_length(self) -> int:
@@ -131,6 +161,24 @@ class Node:
 
 
 class Run:
+    __slots__ = (
+        "awaiting_past",
+        "dag",
+        "date",
+        "definition",
+        "earlier_is_queued",
+        "limits",
+        "nodes",
+        "previous_run_key",
+        "record",
+        "set_apart",
+        "template",
+        "timers",
+        "under_way",
+        "unfinished",
+        "waits_for_date",
+    )
+
     def __init__(self, dag: "Dag", record: RunRecord) -> None:
         self.dag = dag
         self.record = record
@@ -150,6 +198,8 @@ class Run:
         self.earlier_is_queued = False
         self.limits: dict[str, Limit] = {}
         self.timers: list[Timer] = []
+        # What all its assignments say, serialized, and the DAG's source when that was made.
+        self.template: tuple[object, bytes] | None = None
 
     @property
     def has_past(self) -> bool:
@@ -168,11 +218,19 @@ class Run:
         for node in self.nodes.values():
             yield from node.instances.values()
 
+    def dismantle(self) -> None:
+        """Nodes and instances refer to each other; parted, they are freed without the collector."""
+        for node in self.nodes.values():
+            node.instances = _NO_INSTANCES
+        self.nodes.clear()
+        self.awaiting_past.clear()
+
     def open_node(self, task: Task, iteration: int) -> Node:
         node = Node(self, task, iteration)
         if earlier := self.nodes.get(task.task_id):
             for instance in earlier.instances.values():
                 self.keep_apart(instance.record)
+            earlier.instances = _NO_INSTANCES
         self.nodes[task.task_id] = node
         return node
 
@@ -181,11 +239,12 @@ class Run:
         for task in tasks:
             if (node := self.nodes.get(task.task_id)) is None:
                 continue
-            node.tally = {}
+            tally = NOTHING
             for before in task.upstream:
                 above = self.nodes.get(before.task_id)
-                for state, number in (above.totals() if above else {None: 1}).items():
-                    node.count(state, number)
+                for state, number in (above.own.counts if above else {None: 1}).items():
+                    tally = plus(tally, state, number)
+            node.tally = tally
 
     def states(
         self, tasks: Iterable[Task], to: Instance, *, any_index: bool = False
@@ -199,7 +258,7 @@ class Run:
             if (node := self.nodes.get(task.task_id)) is None:
                 continue
             if any_index or not task.is_peer_of(to.node.task) or UNMAPPED in node.instances:
-                seen.update(node.totals())
+                seen.update(node.own.seen)
             elif same := node.instances.get(to.record.map_index):
                 seen.add(final_state(same.record))
         return frozenset(seen)
@@ -209,6 +268,7 @@ class Run:
         index, task_ids = branch.map_index, branch.skipped_task_ids.splitlines()
         nodes = [self.nodes[task_id] for task_id in task_ids if task_id in self.nodes]
         for node in nodes:
+            node.skipped_by = node.skipped_by or {}
             node.skipped_by[index] = branch.task_id
         if index == UNMAPPED:
             return [instance for node in nodes for instance in node.instances.values()]

@@ -1,5 +1,6 @@
 """The changes of a task instance's state, and what each means for the instances around it."""
 
+import sys
 from collections.abc import Iterable
 
 from tradewind.internal.v1.attempt_pb2 import Deferral
@@ -10,6 +11,7 @@ from tradewind_services.engine.graph import UNMAPPED, Instance, Node, Run, final
 from tradewind_services.engine.needs import needs_of, task_limits
 from tradewind_services.engine.records import InstanceRecord
 from tradewind_services.engine.state import State, Trigger
+from tradewind_services.engine.tally import moved
 
 # A backfill's tasks wait behind all others, whatever their priorities.
 _BACKFILL_HANDICAP = 2**64
@@ -42,14 +44,8 @@ def take_out(state: State, instance: Instance) -> None:
     """Out of its node. The caller gives it its state, and recounts the tasks after it."""
     record, node = instance.record, instance.node
     set_aside(state, instance)
-    del node.instances[record.map_index]
+    node.remove(instance)
     node.run.keep_apart(record)
-    if final := final_state(record):
-        node.finished[final] -= 1
-    else:
-        node.unfinished -= 1
-        node.run.unfinished -= 1
-        node.run.under_way -= record.state is not None
 
 
 def state_when_cleared(state: State, record: InstanceRecord) -> TaskInstanceState | None:
@@ -111,20 +107,22 @@ def begin_try(state: State, instance: Instance) -> None:
 
 def schedule(state: State, instance: Instance) -> None:
     """The instance is ready, and waits for its limits."""
-    run, task = instance.node.run, instance.node.task
-    instance.record.due_at, instance.ready_at = None, state.now
-    move(state, instance, TaskInstanceState.SCHEDULED, _never_fits(state, run, task))
-    priority = task.spec.priority - (_BACKFILL_HANDICAP if run.record.backfill_id else 0)
-    state.admission.enqueue(instance, needs_of(state, run, task), priority, run.date)
+    run, task, record = instance.node.run, instance.node.task, instance.record
+    needs, instance.ready_at = needs_of(state, run, task), state.now
+    reason = "" if needs[0][-2].capacity >= needs[1] else _never_fits(state, run, task)
+    # A new leader must not write a whole backlog again.
+    if record.state is not TaskInstanceState.SCHEDULED or record.reason != reason:
+        record.due_at = None
+        move(state, instance, TaskInstanceState.SCHEDULED, reason)
+    order = task.order + _BACKFILL_HANDICAP if run.record.backfill_id else task.order
+    state.admission.enqueue(instance, needs, order, run.date)
 
 
 def _never_fits(state: State, run: Run, task: Task) -> str:
     """Said at once, since such a task waits until someone changes its pool."""
-    name, slots = task.spec.pool, max(task.spec.pool_slots, 1)
-    if state.pool_limit(run.record.team, name).capacity >= slots:
-        return ""
-    trouble = "is too small for it" if (run.record.team, name) in state.pools else "does not exist"
-    return f"Its pool, {name}, {trouble}: see `tradewind pools set`."
+    exists = (run.record.team, task.pool) in state.pools
+    trouble = "is too small for it" if exists else "does not exist"
+    return sys.intern(f"Its pool, {task.pool}, {trouble}: see `tradewind pools set`.")
 
 
 def defer(state: State, instance: Instance, deferral: Deferral) -> None:
@@ -153,16 +151,15 @@ def finish(state: State, instance: Instance, final: TaskInstanceState, reason: s
     record.ended_at = record.ended_at or state.now
     record.due_at = record.deferral = None
     state.effects.instances[record] = run.record
-    node.finished[final] = node.finished.get(final, 0) + 1
-    node.unfinished -= 1
+    node.own = moved(node.own, None, final)
     run.unfinished -= 1
     state.to_conclude[run] = None
 
     for after in task.downstream:
-        if (below := run.nodes.get(after.task_id)) and (
-            below.count(final, 1) | below.count(None, -1)
-        ):
-            state.to_evaluate.extend(below.instances.values())
+        if below := run.nodes.get(after.task_id):
+            seen, below.tally = below.tally.seen, moved(below.tally, None, final)
+            if below.tally.seen != seen:
+                state.to_evaluate.extend(below.instances.values())
     for after in task.downstream_peers:
         _evaluate_peer(state, instance, after)
     if not node.unfinished:
@@ -197,13 +194,11 @@ def skip(state: State, instance: Instance, branch_id: str) -> None:
 def _reopen(instance: Instance, final: TaskInstanceState) -> None:
     node = instance.node
     instance.record.state = None
-    node.finished[final] -= 1
-    node.unfinished += 1
+    node.own = moved(node.own, final, None)
     node.run.unfinished += 1
     for after in node.task.downstream:
         if below := node.run.nodes.get(after.task_id):
-            below.count(final, -1)
-            below.count(None, 1)
+            below.tally = moved(below.tally, final, None)
 
 
 def set_aside(state: State, instance: Instance) -> None:

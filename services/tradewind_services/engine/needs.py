@@ -9,39 +9,38 @@ from tradewind_services.engine.tenancy import includes
 
 # An executor that has been silent for this many seconds gets no new work.
 SUSPECT_AFTER_PULSES = 5
+_OF_ALL = LimitKind.MAX_ACTIVE_TASKS
 
 
 def needs_of(state: State, run: Run, task: Task) -> Needs:
     """The pool comes late, since a task reserves slots only when it lacks nothing else."""
-    team, spec = run.record.team, task.spec
+    team = run.record.team
     limits = (
         run.dag.gate,
         *task_limits(state, run.dag, run, task),
-        state.pool_limit(team, spec.pool),
+        state.pool_limit(team, task.pool),
         queue_of(state, team, task.route).limit,
     )
-    return limits, max(spec.pool_slots, 1)
+    return limits, task.slots
 
 
 def task_limits(state: State, dag: Dag, run: Run | None, task: Task | None) -> list[Limit]:
     """What the DAG says now, for pinned runs too. An attempt may outlive its run or its task."""
-    owner = run if dag.definition.is_airflow_3 else dag
-    wanted = [(owner, "max_active_tasks", dag.definition.spec.max_active_tasks)]
-    if task:
-        task = dag.definition.tasks.get(task.task_id, task)
-        for holder, name in ((dag, "max_active_tis_per_dag"), (run, "max_active_tis_per_dagrun")):
-            if task.spec.HasField(name):  # type: ignore[arg-type]
-                wanted.append((holder, f"{name} of {task.task_id}", getattr(task.spec, name)))
-    limits = []
-    for holder, name, capacity in wanted:
-        if holder is None:
-            continue
-        if (limit := holder.limits.get(name)) is None:
-            limit = holder.limits[name] = Limit(name, capacity, LimitKind(name.partition(" ")[0]))
-        elif limit.capacity != capacity:
-            state.admission.resize(limit, capacity)
-        limits.append(limit)
+    latest, limits = dag.definition, []
+    if holder := run if latest.is_airflow_3 else dag:
+        limits.append(_limit(state, holder, _OF_ALL, "max_active_tasks", latest.max_active_tasks))
+    for kind, name, capacity in latest.tasks.get(task.task_id, task).own_limits if task else ():
+        if holder := dag if kind is LimitKind.MAX_ACTIVE_TIS_PER_DAG else run:
+            limits.append(_limit(state, holder, kind, name, capacity))
     return limits
+
+
+def _limit(state: State, holder: Dag | Run, kind: LimitKind, name: str, capacity: int) -> Limit:
+    if (limit := holder.limits.get(name)) is None:
+        limit = holder.limits[name] = Limit(name, capacity, kind)
+    elif limit.capacity != capacity:
+        state.admission.resize(limit, capacity)
+    return limit
 
 
 def route_of(attempt: Attempt) -> Route:
@@ -55,7 +54,8 @@ def queue_of(state: State, team: str, route: Route) -> Queue:
     if (queue := queues.get(route)) is None:
         queue = queues[route] = Queue(Limit(f"executors of {route}", 0, LimitKind.EXECUTOR))
         for executor in state.executors.values():
-            if includes(executor.record.teams, team):
+            if includes(executor.record.teams, team) and serves(executor, route):
+                executor.served.append(queue)
                 update_room(state, executor)
     return queue
 
@@ -88,15 +88,41 @@ def _is_meant(executor: Executor, route: Route) -> bool:
     return not queue and DEFAULT_QUEUE in queues
 
 
+def update_routes(state: State, executor: Executor) -> None:
+    """What the executor is able to take may have changed."""
+    _set_room(state, executor, has_room=False)
+    executor.served = [
+        queue
+        for team, queues in state.queues.items()
+        if includes(executor.record.teams, team)
+        for route, queue in queues.items()
+        if serves(executor, route)
+    ]
+    update_room(state, executor)
+
+
 def update_room(state: State, executor: Executor) -> None:
-    """Put the executor at the back of the queues that it has room for, and out of the others."""
+    """Put the executor at the back of its queues if it has room, and otherwise out of them."""
     has_room = len(executor.launches or executor.attempts) < executor.capacity
-    for team, queues in state.queues.items():
-        if not includes(executor.record.teams, team):
-            continue
-        for route, queue in queues.items():
-            queue.with_room.pop(executor, None)
-            if has_room and serves(executor, route):
-                queue.with_room[executor] = None
-            if queue.limit.capacity != len(queue.with_room):
-                state.admission.resize(queue.limit, len(queue.with_room))
+    _set_room(state, executor, has_room=has_room)
+
+
+def _set_room(state: State, executor: Executor, *, has_room: bool) -> None:
+    for queue in executor.served:
+        queue.with_room.pop(executor, None)
+        if has_room:
+            queue.with_room[executor] = None
+        if queue.limit.capacity != len(queue.with_room):
+            state.admission.resize(queue.limit, len(queue.with_room))
+
+
+def next_executor(state: State, queue: Queue) -> Executor:
+    """They take turns. But one that has just had a success is being answered anyway, so it
+    saves a message by going first, unless it is the busier of the two.
+    """
+    in_turn = next(iter(queue.with_room))
+    while state.just_succeeded:
+        executor = state.just_succeeded.pop()
+        if executor in queue.with_room and len(executor.attempts) <= len(in_turn.attempts):
+            return executor
+    return in_turn

@@ -8,6 +8,7 @@ from tradewind_services.engine.definition import Task
 from tradewind_services.engine.events import PreviousRun, PreviousRunFound
 from tradewind_services.engine.graph import UNMAPPED, Instance, Node, Run, map_length
 from tradewind_services.engine.state import State
+from tradewind_services.engine.tally import plus
 from tradewind_services.engine.trigger_rules import (
     MIN_ONE_SUCCESS_RULES,
     Verdict,
@@ -98,7 +99,7 @@ def _rule_verdict(instance: Instance, *, is_stand_in: bool) -> Verdict:
     run, task = node.run, node.task
     if not (task.upstream or task.peers):
         return Verdict.RUN
-    seen = frozenset(node.tally)
+    seen = node.tally.seen
     if task.peers:
         # Airflow 3 does not judge these rules by what little a stand-in sees of its group.
         if is_stand_in and run.definition.is_airflow_3 and task.rule in MIN_ONE_SUCCESS_RULES:
@@ -129,7 +130,7 @@ def _have_finished(run: Run, tasks: list[Task]) -> bool:
 def _without_input(run: Run, task: Task) -> TaskInstanceState | None:
     """How a stand-in ends, whatever its rule, once a task that it maps over has come to nothing."""
     nodes = (run.nodes.get(source.task_id) for source in task.map_sources)
-    ends = {end for node in nodes if node and UNMAPPED in node.instances for end in node.totals()}
+    ends = {end for node in nodes if node and UNMAPPED in node.instances for end in node.own.seen}
     if not ends.isdisjoint(FAILED_STATES):
         return TaskInstanceState.UPSTREAM_FAILED
     return TaskInstanceState.SKIPPED if TaskInstanceState.SKIPPED in ends else None
@@ -144,16 +145,14 @@ def _expand(state: State, stand_in: Instance, decision: Verdict) -> None:
     if length > MAX_MAP_LENGTH:
         reason = f"It maps over {length:,} items; the limit is {MAX_MAP_LENGTH:,}."
         return instances.finish(state, stand_in, TaskInstanceState.FAILED, reason)
-    del node.instances[UNMAPPED]
-    node.unfinished -= 1
-    run.unfinished -= 1
+    node.remove(stand_in)
     state.effects.instances.pop(stand_in.record, None)
     state.effects.deleted_instances.append(stand_in.record)
     for index in range(length):
         instances.create(state, node, index)
     for after in task.downstream:
         if below := run.nodes.get(after.task_id):
-            below.count(None, length - 1)
+            below.tally = plus(below.tally, None, length - 1)
     instances.evaluate_tasks(state, run, task.downstream_peers)
     if decision is Verdict.SKIPPED:
         reason = "Airflow 2 applies this trigger rule before the group's tasks have run."

@@ -163,7 +163,7 @@ def _not_created_yet(subject: Subject) -> list[InstanceRecord]:
             run.run_key, task_id, latest.get(task.spec.loop_id, 0), UNMAPPED, task.spec.retries
         )
         for task_id, task in definition.tasks.items()
-        if task_id not in present and runs.covers(definition, run, task)
+        if task_id not in present and runs.covers(run, task)
     ]
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from operator import attrgetter
 
 from tradewind.internal.v1.attempt_pb2 import Callback
 from tradewind.internal.v1.dag_spec_pb2 import DeadlineSpec
@@ -16,7 +17,7 @@ from tradewind.states import (
     DagRunType,
     TaskInstanceState,
 )
-from tradewind.wire import read_datetime, read_timedelta, to_datetime
+from tradewind.wire import read_timedelta, to_datetime
 from tradewind_services.engine import (
     attempts,
     callbacks,
@@ -38,9 +39,11 @@ from tradewind_services.engine.graph import (
 )
 from tradewind_services.engine.records import InstanceRecord, RunRecord
 from tradewind_services.engine.state import Dag, State
+from tradewind_services.engine.tally import NOTHING
 from tradewind_services.engine.timers import Timer
 
 _WAITS_FOR_TIME = {TaskInstanceState.UP_FOR_RETRY, TaskInstanceState.UP_FOR_RESCHEDULE}
+_BEGINS_AGAIN = {TaskInstanceState.REMOVED, TaskInstanceState.RESTARTING}
 _NOT_UNDER_WAY = {None, *FINISHED_STATES}
 # A run that is dated now by a slightly fast clock does not wait.
 _CLOCK_SLACK = timedelta(seconds=1)
@@ -98,7 +101,7 @@ def put_down(state: State, run: Run) -> list[InstanceRecord]:
         instances.set_aside(state, instance)
     _let_go(state, run)
     stored = run.records()
-    run.nodes.clear()
+    run.dismantle()
     return stored
 
 
@@ -120,7 +123,7 @@ def has_place(record: InstanceRecord, task: Task, iteration: int) -> bool:
 
 def _build(state: State, run: Run, stored: Iterable[InstanceRecord]) -> None:
     by_task: defaultdict[str, list[InstanceRecord]] = defaultdict(list)
-    stored = sorted(stored, key=lambda record: (record.iteration, record.map_index))
+    stored = sorted(stored, key=attrgetter("iteration", "map_index"))
     for record in stored:
         by_task[record.task_id].append(record)
         # It may have begun before this run was last put down, and counts towards the run's limits.
@@ -129,13 +132,13 @@ def _build(state: State, run: Run, stored: Iterable[InstanceRecord]) -> None:
     iterations = latest_iterations(run.definition, stored)
     for task in run.definition.tasks.values():
         records = by_task.pop(task.task_id, [])
-        if records or covers(run.definition, run.record, task):
-            _build_node(state, run, task, iterations.get(task.spec.loop_id, 0), records)
+        if records or covers(run.record, task):
+            _build_node(state, run, task, iterations.get(task.loop_id, 0), records)
     for records in by_task.values():
         for record in records:
             _set_apart(state, run, record)
     run.recount(run.definition.tasks.values())
-    for instance in run.instances():
+    for instance in run.instances() if any(each.skipped_task_ids for each in stored) else ():
         if instance.record.skipped_task_ids:
             run.note_skips(instance.record)
     for node in run.nodes.values():
@@ -159,7 +162,7 @@ def _build_node(
         if task.is_mapped and record.map_index == UNMAPPED and record.state not in _NOT_UNDER_WAY:
             attempts.halt(state, record, "An edit has made its task a mapped one.")
             record.state, record.deferral = TaskInstanceState.RESTARTING, None
-        if record.state in (TaskInstanceState.REMOVED, TaskInstanceState.RESTARTING):
+        if record.state in _BEGINS_AGAIN:
             # An edit has brought it back, or it was cleared. Its attempt may have ended since.
             record.state = instances.state_when_cleared(state, record)
             record.ended_at, record.reason = None, ""
@@ -175,9 +178,10 @@ def _build_node(
             instances.schedule(state, instance)
         else:
             state.to_evaluate.append(instance)
-    node.is_sized = not node.instances or UNMAPPED in node.instances
-    if not node.instances:
+    if node.own is NOTHING:
         readiness.populate(state, node)
+    elif task.is_mapped:
+        node.is_sized = UNMAPPED in node.instances
 
 
 def _set_apart(state: State, run: Run, record: InstanceRecord) -> None:
@@ -190,16 +194,12 @@ def _set_apart(state: State, run: Run, record: InstanceRecord) -> None:
         state.effects.instances[record] = run.record
 
 
-def covers(definition: Definition, run: RunRecord, task: Task) -> bool:
+def covers(run: RunRecord, task: Task) -> bool:
     """As in Airflow, only a backfill's run has an instance of a task whose dates leave it out."""
     date = run.logical_date
     if date is None or run.run_type == DagRunType.BACKFILL_JOB:
         return True
-    first = read_datetime(task.spec, "start_date") or definition.start_date
-    if definition.spec.schedule.moving_start_date:
-        # It would overtake any run that had to wait, which would then succeed with nothing done.
-        first = None
-    last = read_datetime(task.spec, "end_date") or definition.end_date
+    first, last = task.first_date, task.last_date
     return (first is None or first <= date) and (last is None or date <= last)
 
 
@@ -294,7 +294,7 @@ def conclude(state: State, run: Run) -> None:
     if definition.spec.fail_fast:
         deciding = [task for task in definition.tasks.values() if task.counts_for_run]
     failed = any(
-        not FAILED_STATES.isdisjoint(node.totals())
+        not FAILED_STATES.isdisjoint(node.own.seen)
         for task in deciding
         if (node := run.nodes.get(task.task_id))
     )
@@ -349,10 +349,7 @@ def _end(state: State, run: Run, final: DagRunState, reason: str, cause: str = "
     record, dag, spec = run.record, run.dag, run.definition.spec
     _let_go(state, run)
     _note_end(state, dag, record, final, reason)
-    # Nodes and instances refer to each other; parted, they are freed without the collector.
-    for node in run.nodes.values():
-        node.instances.clear()
-    run.nodes.clear()
+    run.dismantle()
     kind = "dag_success" if final is DagRunState.SUCCESS else "dag_failure"
     if kind in spec.callbacks:
         callbacks.request(state, dag, record, Callback(kind=kind, reason=cause))

@@ -1,7 +1,7 @@
 """Everything that the engine holds in memory."""
 
 import math
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -14,7 +14,7 @@ from tradewind.schedules.plan import PlannedRun
 from tradewind.v1.bundle_service_pb2 import Bundle as Declaration
 from tradewind.v1.resources_pb2 import ImportError as FileError
 from tradewind_services.engine import records
-from tradewind_services.engine.admission import Admission, Limit, LimitKind, Needs
+from tradewind_services.engine.admission import Admission, Limit, LimitKind, Needs, Rank
 from tradewind_services.engine.definition import Definition, Route
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.graph import Instance, Run
@@ -126,6 +126,8 @@ class Executor:
     capacity: int = 0
     queues: frozenset[str] = frozenset()
     silent_pulses: int = 0
+    # The queues from which it can take work now.
+    served: list["Queue"] = field(default_factory=list)
     attempts: dict[str, "Attempt"] = field(default_factory=dict)
     trigger_ids: set[str] = field(default_factory=set)
     launcher: str = Launcher.FORK
@@ -150,7 +152,7 @@ class Queue:
     # Its capacity is the number of executors with room. Nothing takes from it.
     limit: Limit
     # In the order in which they get their turn.
-    with_room: dict[Executor, None] = field(default_factory=dict)
+    with_room: OrderedDict[Executor, None] = field(default_factory=OrderedDict)
 
 
 @dataclass(slots=True, eq=False)
@@ -165,6 +167,7 @@ class Attempt:
     # What it waits or waited for, whatever an edit does to its task meanwhile.
     route: Route = _ANYWHERE
     launch: "Launch | None" = None
+    rank: Rank | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -215,6 +218,8 @@ class State:
         self.to_conclude: dict[Run, None] = {}
         self.to_plan: dict[Dag, None] = {}
         self.triggers_to_place: dict[str, None] = {}
+        # Once for each success that an executor has reported since the last flush.
+        self.just_succeeded: list[Executor] = []
 
         self._numbers = count(1)
         self._last_instant = now - timedelta(microseconds=1)
