@@ -5,16 +5,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from loadtests.errors import LoadTestError
+from loadtests.rig.idling import idle_cost
 from loadtests.rig.standalone import standalone
 from tradewind.client import Client
-from tradewind.standalone_state import wait_until_ready
 from tradewind.v1 import resources_pb2 as pb
 
 _SIZES = (1_000, 10_000)
-_IDLE_SECONDS = 20
 _DAGS = """
 from datetime import datetime, timedelta, timezone
 
@@ -63,18 +60,6 @@ def _defer_sensors(client: Client, size: int) -> None:
         deferred = states.count(pb.TASK_STATE_DEFERRED)
 
 
-def _idle_cost(home: Path) -> dict[str, float]:
-    """Memory leaves Postgres out, and CPU takes it in."""
-    supervisor = psutil.Process(wait_until_ready(home).pid)
-    family = [supervisor, *supervisor.children(recursive=True)]
-    before = sum(sum(process.cpu_times()[:2]) for process in family if process.is_running())
-    time.sleep(_IDLE_SECONDS)
-    family = [process for process in family if process.is_running()]
-    used = sum(sum(process.cpu_times()[:2]) for process in family) - before
-    memory = sum(each.memory_full_info().pss for each in family if each.name() != "postgres")
-    return {"mb": round(memory / 1e6), "percent_of_a_core": round(100 * used / _IDLE_SECONDS, 1)}
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
         folder = Path(scratch)
@@ -82,10 +67,10 @@ def main() -> None:
         (folder / "dags" / "scale.py").write_text(_DAGS)
         limit = {"AIRFLOW__CORE__MAX_MAP_LENGTH": str(max(_SIZES))}
         with standalone(folder, folder / "dags", 2, **limit) as (client, _):
-            idle = _idle_cost(folder / "home")
+            idle = idle_cost(folder / "home")
             maps = {size: _ms_per_mapped_task(client, size) for size in _SIZES}
             _defer_sensors(client, max(_SIZES))
-            waiting = _idle_cost(folder / "home")
+            waiting = idle_cost(folder / "home")
     print(json.dumps({"ms_per_mapped_task": maps, "idle": idle, "sensors_waiting": waiting}))
 
 

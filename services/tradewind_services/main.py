@@ -1,5 +1,7 @@
 """The `tradewind` command: the client's commands, and those that need the services' code."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -16,6 +18,8 @@ from tradewind_services.commands import (
     upkeep,
 )
 from tradewind_services.commands.import_airflow import import_airflow
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 app.command()(serving.standalone)
 app.command()(inspecting.check)
@@ -49,6 +53,10 @@ def main() -> None:
         sys.exit(WRONG_USAGE)
     # gRPC's core would report every reconnection on standard error.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    # A command's time is mostly imports, whose objects the collector would walk again and again,
+    # and once more on the way out.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     app(prog_name="tradewind")
 
 

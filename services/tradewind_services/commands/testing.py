@@ -57,21 +57,31 @@ class LabelledLog:
 def _run(
     local: LocalDags, dag_id: str, date: datetime | None, conf: object, **options: Any
 ) -> "OfflineRun":
-    from tradewind_services.offline.run import run_dag
+    import asyncio
+
+    from tradewind_services.sandbox.sandbox import Sandbox
 
     log = LabelledLog()
+
+    async def run() -> "OfflineRun":
+        async with Sandbox(local.settings) as sandbox:
+            # The engine is imported while the warm process starts.
+            from tradewind_services.offline.run import run_dag
+
+            return await run_dag(
+                sandbox,
+                local.path,
+                dag_id,
+                root=local.root,
+                logical_date=date,
+                conf_json=json.dumps(conf or {}),
+                airflow_version=local.settings.airflow_version,
+                write_log=log.write,
+                **options,
+            )
+
     try:
-        return run_dag(
-            local.path,
-            dag_id,
-            root=local.root,
-            settings=local.settings,
-            logical_date=date,
-            conf_json=json.dumps(conf or {}),
-            airflow_version=local.settings.airflow_version,
-            write_log=log.write,
-            **options,
-        )
+        return asyncio.run(run())
     except Refusal as refusal:
         fail(refusal)
     finally:

@@ -1,6 +1,5 @@
 """One run of a DAG, or of one task, with no server and no database."""
 
-import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -10,7 +9,6 @@ from pathlib import Path
 from tradewind.internal.v1.attempt_pb2 import Assignment
 from tradewind.internal.v1.dag_spec_pb2 import DagSpec, TaskSpec
 from tradewind.internal.v1.query_pb2 import Answer, Query
-from tradewind.settings import Settings
 from tradewind.states import TriggerRule
 from tradewind.v1 import resources_pb2 as pb
 from tradewind.v1.run_service_pb2 import TriggerRunRequest
@@ -30,7 +28,8 @@ class OfflineRun:
     attempts: list[pb.Attempt]
 
 
-def run_dag(
+async def run_dag(
+    sandbox: Sandbox,
     path: Path,
     dag_id: str,
     *,
@@ -39,7 +38,6 @@ def run_dag(
     airflow_version: int | None,
     write_log: WriteLog,
     root: Path | None = None,
-    settings: Settings | None = None,
     only_task: str | None = None,
     map_index: int = -1,
     render_only: bool = False,
@@ -53,23 +51,19 @@ def run_dag(
         if assignment.run.dag_id == dag_id and assignment.task_id == only_task:
             assignment.map_index, assignment.render_only = map_index, render_only
 
-    async def run() -> pb.Run:
-        async with Sandbox(settings) as sandbox:
-            ask = partial(_answer_while_parsing, store)
-            bundle = await load_bundle(sandbox, path, airflow_version, ask=ask, root=root)
-            specs = {name: dag.spec for name, dag in bundle.dags.items()}
-            _require(bundle, dag_id, path)
-            for error in bundle.errors:
-                if not error.file:
-                    write_log("bundle", f"{error.message}\n".encode())
-            if only_task is not None:
-                specs[dag_id] = _with_one_task(specs[dag_id], only_task, map_index)
-            driver = Driver(sandbox, bundle, store, write_log, adjust, test_mode=bool(only_task))
-            driver.offer(list(specs.values()))
-            return await driver.run_to_end(request)
-
     try:
-        created = asyncio.run(run())
+        ask = partial(_answer_while_parsing, store)
+        bundle = await load_bundle(sandbox, path, airflow_version, ask=ask, root=root)
+        specs = {name: dag.spec for name, dag in bundle.dags.items()}
+        _require(bundle, dag_id, path)
+        for error in bundle.errors:
+            if not error.file:
+                write_log("bundle", f"{error.message}\n".encode())
+        if only_task is not None:
+            specs[dag_id] = _with_one_task(specs[dag_id], only_task, map_index)
+        driver = Driver(sandbox, bundle, store, write_log, adjust, test_mode=bool(only_task))
+        driver.offer(list(specs.values()))
+        created = await driver.run_to_end(request)
     except* Refusal as refusals:
         raise refusals.exceptions[0] from None
     except* FileNotFoundError as errors:
