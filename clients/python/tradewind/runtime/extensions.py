@@ -1,7 +1,7 @@
 """Plugins and cluster policies, as each job meets them.
 
-Most deployments have neither, and merely looking for them in full would be a quarter of what an
-attempt costs. So an attempt first asks the file system whether there is anything to find.
+Most deployments have neither, and merely looking for them in full would be a quarter of what a
+job costs. So a job first asks the file system whether there is anything to find.
 """
 
 import os
@@ -12,6 +12,8 @@ from tradewind.runtime.bundle import Bundle
 from tradewind.sdk import configuration, plugins, policies, providers
 
 _SETTINGS = "airflow_local_settings"
+# As `Parsed.read_files` spells them.
+PLACES_IN_BUNDLE = ("plugins/", f"{_SETTINGS}.py")
 
 
 def preload() -> None:
@@ -37,5 +39,5 @@ def _places_of_deployment() -> tuple[str, str]:
 def may_exist(bundle: Bundle) -> bool:
     places = list(_places_of_deployment())
     for root in {bundle.code_root, bundle.visible_root}:
-        places += f"{root}/plugins", f"{root}/{_SETTINGS}.py"
+        places += [f"{root}/{place}" for place in PLACES_IN_BUNDLE]
     return _are_installed() or any(os.access(place, os.F_OK) for place in places)

@@ -33,6 +33,13 @@ _SYSTEM_FOLDERS = (
     "/sys",
     "/dev",
 )
+_INSTALLED = tuple(
+    f"{folder.rstrip('/')}/"
+    for folder in (
+        *(sys.prefix, sys.base_prefix, site.getusersitepackages(), *_SYSTEM_FOLDERS),
+        os.path.dirname(tradewind.__file__),
+    )
+)
 
 
 class Inputs:
@@ -46,13 +53,6 @@ class Inputs:
         self._bundle = bundle
         self._supervisor = supervisor
         self._roots = (f"{bundle.visible_root}/", f"{bundle.code_root}/")
-        self._installed = tuple(
-            f"{folder.rstrip('/')}/"
-            for folder in (
-                *(sys.prefix, sys.base_prefix, site.getusersitepackages(), *_SYSTEM_FOLDERS),
-                os.path.dirname(tradewind.__file__),
-            )
-        )
         self._is_watching = False
 
     def ask(self, query: Query) -> Answer:
@@ -105,7 +105,7 @@ class Inputs:
         path = os.path.abspath(path) + "/"
         root = max((root for root in self._roots if path.startswith(root)), key=len, default=None)
         # The interpreter's environment may be inside the bundle's folder, or the other way round.
-        installed = max((each for each in self._installed if path.startswith(each)), default="")
+        installed = max((each for each in _INSTALLED if path.startswith(each)), default="")
         if root and len(root) >= len(installed):
             relative = path[len(root) :]
             self.files.add((relative or "./") if is_folder else relative.rstrip("/"))

@@ -11,6 +11,7 @@ from types import FrameType
 from tradewind import supervisor
 from tradewind.internal.v1.child_pb2 import FromChild, Job, Parsed
 from tradewind.limits import MIB
+from tradewind.runtime import extensions
 from tradewind.runtime.bundle import Bundle, with_subdags
 from tradewind.runtime.dag_spec import describe_dag
 from tradewind.runtime.inputs import Inputs
@@ -28,6 +29,8 @@ class FileParse:
         self._job, self._bundle, self._link = job, bundle, link
         self._path = f"{bundle.visible_root}/{job.file}"
         self._inputs = Inputs(bundle, link)
+        self._inputs.files.update(extensions.PLACES_IN_BUNDLE)
+        self._is_extended = extensions.may_exist(bundle)
         self._parsed = Parsed()
         self._usual_memory = resource.getrlimit(resource.RLIMIT_DATA)
 
@@ -37,7 +40,8 @@ class FileParse:
         self._impose_limits()
         try:
             with self._inputs:
-                load_plugins(self._bundle.visible_root)
+                if self._is_extended:
+                    load_plugins(self._bundle.visible_root)
                 dags = self._bundle.load(self._job.file)
                 self._inputs.stop_tracing()
                 self._describe(list(with_subdags(dags)))
@@ -48,7 +52,7 @@ class FileParse:
     def _impose_limits(self) -> None:
         limits = self._job.parse
         signal.signal(signal.SIGALRM, self._give_up)
-        signal.setitimer(signal.ITIMER_REAL, limits.timeout.ToTimedelta().total_seconds())
+        signal.setitimer(signal.ITIMER_REAL, limits.timeout.ToMilliseconds() / 1000)
         most = self._usual_memory[1]
         if limits.memory_limit_bytes and not 0 <= most < limits.memory_limit_bytes:
             resource.setrlimit(resource.RLIMIT_DATA, (limits.memory_limit_bytes, most))
@@ -67,9 +71,11 @@ class FileParse:
             if counts[dag.dag_id] > 1:
                 continue
             try:
-                apply_policies(dag)
+                if self._is_extended:
+                    apply_policies(dag)
                 spec = describe_dag(dag)
-                spec.warnings.extend([*plugin_warnings(), *policy_warnings()])
+                if self._is_extended:
+                    spec.warnings.extend([*plugin_warnings(), *policy_warnings()])
                 self._parsed.dags.add(spec=spec, line=dag.source_line)
             except AirflowClusterPolicySkipDag:
                 continue
