@@ -12,6 +12,7 @@ import typer
 from tradewind.cli.output import Format, count, print_records, printable, say
 from tradewind.cli.views import describe_error
 from tradewind.internal.v1.dag_spec_pb2 import DagSpec
+from tradewind.phrases import name_some
 from tradewind_services.checking.judging import NEED_KINDS, URGENCY, merged
 from tradewind_services.checking.report import FileReport, Kind, Needed, Report, Status
 
@@ -89,12 +90,11 @@ def print_report(report: Report) -> None:
 
 
 def _describe_dags(dags: list[DagSpec]) -> str:
-    named = (
+    described = [
         f"{dag.dag_id} ({count(len(dag.tasks), 'task')}, {dag.schedule.summary or 'manual'})"
-        for dag in dags[:_DAGS_NAMED]
-    )
-    rest = len(dags) - _DAGS_NAMED
-    return ", ".join(named) + (f" and {rest:,} more" if rest > 0 else "")
+        for dag in dags
+    ]
+    return name_some(described, _DAGS_NAMED)
 
 
 def _details(report: FileReport, told: set[str]) -> Iterator[str]:

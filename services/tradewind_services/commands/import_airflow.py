@@ -1,6 +1,6 @@
 """`tradewind import-airflow`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,12 +10,12 @@ import typer
 from tradewind.cli.options import DryRun, Output, Team
 from tradewind.cli.output import WRONG_USAGE, Format, count, fail, notice, print_data, say
 from tradewind.cli.session import connected
+from tradewind.phrases import name_some
 
 if TYPE_CHECKING:
     from tradewind_services.from_airflow.handover import Handover
     from tradewind_services.from_airflow.named import Comparison
 
-_MOST_NAMED = 10
 _LOSSES = {
     "XCom": "left out: pickled, of a class of your own, or past 8 MiB in one run",
     "conf": "left out: not plain data",
@@ -123,7 +123,7 @@ def _store(comparisons: list["Comparison"], on_conflict: OnConflict, dry_run: bo
     conflicts = [f"{each.noun} {name}" for each in comparisons for name in each.different]
     if conflicts and on_conflict is OnConflict.FAIL:
         problem = (
-            f"These differ from Airflow's: {_some(conflicts)}. Choose with --on-conflict: "
+            f"These differ from Airflow's: {name_some(conflicts)}. Choose with --on-conflict: "
             "`overwrite` takes Airflow's, and `skip` keeps these."
         )
         if not dry_run:
@@ -133,11 +133,6 @@ def _store(comparisons: list["Comparison"], on_conflict: OnConflict, dry_run: bo
         items = each.new | (each.different if on_conflict is OnConflict.OVERWRITE else {})
         if items and not dry_run:
             each.store(list(items.values()))
-
-
-def _some(names: Collection[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(list(names)[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _as_data(version: int, comparisons: list["Comparison"], handover: "Handover") -> dict[str, Any]:
@@ -189,5 +184,5 @@ def _describe(
         ),
     ):
         if names:
-            say(f"{meaning}: {_some(names)}")
+            say(f"{meaning}: {name_some(names)}")
     say(f"Their bundle's airflow_version must be {version}.")

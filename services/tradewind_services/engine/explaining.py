@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import islice
 
 from tradewind.internal.v1.scheduler_service_pb2 import ExecuteRequest
+from tradewind.phrases import name_some
 from tradewind.states import DagRunState, TaskInstanceState
 from tradewind.v1.dag_service_pb2 import Finding
 from tradewind_services.common.permissions import Reach
@@ -48,11 +49,6 @@ def explain(
 
 def _when(moment: datetime | None) -> str:
     return moment.isoformat(timespec="seconds") if moment else "an unknown time"
-
-
-def _some(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _tally(records: Iterable[InstanceRecord]) -> str:
@@ -110,7 +106,8 @@ class _Explainer:
             if assets.is_due(dag):
                 yield "Its assets have been updated, so a run is due."
             else:
-                yield f"It waits for updates of assets. None yet of: {_some(assets.missing(dag))}."
+                missing = name_some(assets.missing(dag))
+                yield f"It waits for updates of assets. None yet of: {missing}."
 
     def _run_hold(self, held: planning.Hold, opening: str) -> Finding:
         dag = self._dag
@@ -122,7 +119,7 @@ class _Explainer:
         holders = [run.run_id for run in runs if not run.backfill_id]
         message = f"{opening} max_active_runs is {dag.definition.spec.max_active_runs:,}"
         if holders:
-            message += f", held by {_some(holders)}"
+            message += f", held by {name_some(holders)}"
         message += f". Queued runs: {dag.queued:,}." if dag.queued else "."
         return Finding(message=message, limit="max_active_runs", holders=holders[:_MOST_NAMED])
 
@@ -198,7 +195,7 @@ class _Explainer:
         by_rule = (TaskInstanceState.SKIPPED, TaskInstanceState.UPSTREAM_FAILED)
         if task and not why and record.state in by_rule:
             above = [each.task_id for each in (*task.upstream, *task.peers, *task.indirect_setups)]
-            tries, why = "", f"Its trigger rule, {task.rule}, was not met by {_some(above)}."
+            tries, why = "", f"Its trigger rule, {task.rule}, was not met by {name_some(above)}."
         return f"It ended as {record.state}{tries}. {why}".strip()
 
     def _unfinished(self, run: Run, record: InstanceRecord) -> Finding:
@@ -257,7 +254,7 @@ class _Explainer:
             else f"{task.task_id} (not in this run)"
             for task in tasks
         ]
-        return f"{why} {_some(names)}." if names else "It is about to be scheduled."
+        return f"{why} {name_some(names)}." if names else "It is about to be scheduled."
 
     def _held(self, instance: Instance) -> Finding:
         state, spec, team = self._state, instance.node.task.spec, self._dag.record.team
@@ -288,7 +285,7 @@ class _Explainer:
             why = self._lack(limit, spec.pool, max(spec.pool_slots, 1))
         message = f"It is ready, but {why}."
         if holders:
-            message += f" Held by {_some(holders)}."
+            message += f" Held by {name_some(holders)}."
         return Finding(
             message=f"{message} It is number {place:,} of {len(queue):,} in that queue.",
             limit=limit.name,

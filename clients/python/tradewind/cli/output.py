@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 
 import typer
 
+from tradewind.phrases import name_some
+
 Record = Mapping[str, Any]
 
 FAILURE = 1
@@ -82,9 +84,7 @@ def warn_about_dags(warnings: Mapping[str, Iterable[str]]) -> None:
         for text in texts:
             affected.setdefault(text, []).append(dag_id)
     for text, dag_ids in affected.items():
-        rest = len(dag_ids) - _DAGS_NAMED
-        more = f" and {rest:,} more" if rest > 0 else ""
-        notice(f"Warning: {', '.join(dag_ids[:_DAGS_NAMED])}{more}: {text}")
+        notice(f"Warning: {name_some(dag_ids, _DAGS_NAMED)}: {text}")
 
 
 def print_data(data: object, output: Format) -> None:
