@@ -39,7 +39,8 @@ async def keep_history_short(backend: Backend, days: float | None) -> None:
                     log.info("Deleted %d old %ss", deleted, kind.noun)
         except (DatabaseError, Refusal) as error:
             log.warning("Old history stays for now: %s", error)
-        await asyncio.sleep(_EVERY_SECONDS)
+        # A very short retention would otherwise be overstayed many times over.
+        await asyncio.sleep(min(_EVERY_SECONDS, max(timedelta(days=days).total_seconds(), 1)))
 
 
 async def trim_audit_log(database: Database, days: float) -> None:
