@@ -9,6 +9,7 @@ import typer
 
 from loadtests.bench.command import bench, peers
 from loadtests.bench.workloads import WORKLOADS
+from loadtests.load.commands import clean, compare, run, soak
 from tradewind.cli.options import command_group
 
 _NAME = "python -m loadtests"
@@ -19,9 +20,9 @@ def _add_program(group: typer.Typer, word: str, file: Path) -> None:
     if 'if __name__ == "__main__":' not in source:
         return
 
-    def run(context: typer.Context) -> None:
-        sys.argv = [f"{_NAME} {word} {file.stem}", *context.args]
-        runpy.run_module(f"loadtests.{word}s.{file.stem}", run_name="__main__")
+    def start(context: typer.Context) -> None:
+        sys.argv[1:] = context.args
+        runpy.run_module(f"loadtests.{word}s.{file.stem}", run_name="__main__", alter_sys=True)
 
     group.command(
         file.stem,
@@ -29,7 +30,7 @@ def _add_program(group: typer.Typer, word: str, file: Path) -> None:
         # A program with options explains them itself.
         add_help_option="typer" not in source,
         context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-    )(run)
+    )(start)
 
 
 def _programs(word: str, summary: str) -> typer.Typer:
@@ -41,8 +42,8 @@ def _programs(word: str, summary: str) -> typer.Typer:
 
 
 app = command_group("Put load on Tradewind, check what ran, and report how fast it was.")
-app.command()(bench)
-app.command()(peers)
+for command in (run, soak, compare, clean, bench, peers):
+    app.command()(command)
 app.add_typer(_programs("drill", "Check the guarantees under faults."), name="drill")
 app.add_typer(_programs("feature", "Time one feature."), name="feature")
 

@@ -20,3 +20,6 @@ def reporting_failures() -> Iterator[None]:
         yield
     except (LoadTestError, ClientError, NotRunningError, StartError) as error:
         fail(error)
+    except ExceptionGroup as errors:
+        with reporting_failures():
+            raise errors.exceptions[0] from None

@@ -18,8 +18,8 @@ from loadtests.bench.report import print_summary, summarize
 from loadtests.bench.timing import Allowance, time_engine
 from loadtests.bench.workloads import WORKLOADS, Workload
 from loadtests.errors import reporting_failures
-from loadtests.rig.standalone import Isolation
 from tradewind.cli.output import WRONG_USAGE, Format, fail, print_data
+from tradewind.isolation import Isolation
 
 _OUR_TIMEOUT_SECONDS = 300
 _ENOUGH_SECONDS = 10

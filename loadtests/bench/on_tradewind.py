@@ -10,10 +10,11 @@ from loadtests.bench.workloads import Workload
 from loadtests.errors import LoadTestError
 from loadtests.rig.cluster import run_cluster
 from loadtests.rig.programs import Programs
-from loadtests.rig.standalone import Isolation, standalone
+from loadtests.rig.standalone import standalone
 from tradewind.client import Client
 from tradewind.client.transports import concurrently
 from tradewind.client.watch import has_ended
+from tradewind.isolation import Isolation
 from tradewind.v1 import resources_pb2 as pb
 
 
@@ -21,7 +22,7 @@ from tradewind.v1 import resources_pb2 as pb
 def run_tradewind(
     isolation: Isolation, folder: Path, dags: Path, dag_count: int
 ) -> Iterator[Engine]:
-    with standalone(folder, dags, dag_count, **isolation.variables) as (client, programs):
+    with standalone(folder, dags, dag_count, TRADEWIND_ISOLATION=isolation) as (client, programs):
         engine = Tradewind(client, programs)
         if isolation is Isolation.REUSE:
             engine.name, engine.isolated = f"{engine.name}, reuse", False

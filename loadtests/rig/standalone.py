@@ -4,22 +4,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 
 from loadtests.rig.programs import Programs
 from tradewind.client import Client
 from tradewind.private_files import read_secret
 from tradewind.standalone_state import ADMIN_TOKEN_FILE, read_state, wait_until_ready
-
-
-class Isolation(StrEnum):
-    FRESH = "fresh"
-    REUSE = "reuse"
-
-    @property
-    def variables(self) -> dict[str, str]:
-        return {"TRADEWIND_ISOLATION": "reuse"} if self is Isolation.REUSE else {}
 
 
 def clean_environment(*also_dropped: str) -> dict[str, str]:

@@ -1,0 +1,113 @@
+"""Reading what the services use. Each call blocks, so it is made in a thread."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import httpx2
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import Connection, text
+
+from loadtests.errors import LoadTestError
+from loadtests.load.samples import Usage
+
+# The tool's own, which are shown but are not what is tested.
+OWN_PROCESSES = GENERATOR, SIMULATED = "generator", "simulated executors"
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+_METRICS = ("process_cpu_seconds_total", "process_resident_memory_bytes", "process_open_fds")
+
+
+class Probe(Protocol):
+    def __call__(self) -> dict[str, Usage]: ...
+
+
+def _usage(pid: int) -> Usage:
+    """CPU time includes that of children that have ended."""
+    folder = Path(f"/proc/{pid}")
+    ticks = (folder / "stat").read_bytes().rpartition(b")")[2].split()[11:15]
+    kilobytes, descriptors = 0, 0
+    # One that is just ending has only its CPU time left.
+    with suppress(OSError):
+        for line in (folder / "smaps_rollup").read_bytes().splitlines():
+            # Shared memory is Postgres' cache, which has a fixed size and fills as it is used.
+            if line.startswith((b"Pss:", b"Pss_Shmem:")):
+                kilobytes += int(line.split()[1]) * (1 if line.startswith(b"Pss:") else -1)
+        descriptors = len(os.listdir(folder / "fd"))
+    return Usage(sum(map(int, ticks)) / _TICKS_PER_SECOND, kilobytes * 1024 / 1e6, descriptors)
+
+
+class Processes:
+    """Programs of this machine by name, each with all that it started.
+
+    The executor's descendants count apart, as `tasks`. Those in `alone` count without theirs.
+    """
+
+    def __init__(self, families: Mapping[str, int], alone: Mapping[str, int]) -> None:
+        self._families, self._alone = families, alone
+
+    def __call__(self) -> dict[str, Usage]:
+        children = defaultdict(list)
+        for process in psutil.process_iter(["ppid"]):
+            children[process.info["ppid"]].append(process.pid)
+
+        def descendants(pid: int) -> Iterator[int]:
+            for child in children[pid]:
+                yield child
+                yield from descendants(child)
+
+        groups = {name: [pid, *descendants(pid)] for name, pid in self._families.items()}
+        if executor := groups.get("executor"):
+            groups |= {"executor": executor[:1], "tasks": executor[1:]}
+        groups |= {name: [pid] for name, pid in self._alone.items()}
+        for name, pid in {**self._families, **self._alone}.items():
+            if not psutil.pid_exists(pid):
+                raise LoadTestError(f"The process of the {name} ended during the test.")
+        return {name: _total(pids) for name, pids in groups.items()}
+
+
+def _total(pids: list[int]) -> Usage:
+    each = [Usage(0, 0, 0)]
+    for pid in pids:
+        with suppress(OSError, IndexError):
+            each.append(_usage(pid))
+    return Usage(*map(sum, zip(*each, strict=True)))
+
+
+class Metrics:
+    """Services elsewhere, by their `/metrics`: each one's own process, without its children."""
+
+    def __init__(self, urls: Mapping[str, str], client: httpx2.Client) -> None:
+        self._urls, self._client = urls, client
+
+    def __call__(self) -> dict[str, Usage]:
+        return {name: self._scrape(url) for name, url in self._urls.items()}
+
+    def _scrape(self, url: str) -> Usage:
+        try:
+            page = self._client.get(url).raise_for_status().text
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise LoadTestError(f"Cannot read {url}: {error}") from None
+        # The leader's page has ten series for each DAG, which are slow to parse.
+        lines = "\n".join(line for line in page.splitlines() if line.startswith(_METRICS))
+        families = text_string_to_metric_families(lines)
+        values = {each.name: each.value for family in families for each in family.samples}
+        if values.keys() != set(_METRICS):
+            raise LoadTestError(f"{url} is not the /metrics of a service.")
+        cpu_seconds, size, descriptors = (values[name] for name in _METRICS)
+        return Usage(cpu_seconds, size / 1e6, int(descriptors))
+
+
+def database_totals(connection: Connection, with_statements: bool) -> dict[str, float]:
+    """Only a transaction that writes takes an id, so ids count the durable commits."""
+    totals = {
+        "commits": "pg_snapshot_xmax(pg_current_snapshot())::text::bigint",
+        "wal_bytes": "pg_current_wal_insert_lsn() - '0/0'",
+    }
+    if with_statements:
+        totals["statements"] = "(SELECT sum(calls) FROM pg_stat_statements(false))"
+    row = connection.execute(text(f"SELECT {', '.join(totals.values())}")).one()
+    return dict(zip(totals, map(float, row), strict=True))
