@@ -1,5 +1,6 @@
 """The scheduler process: a standby until it leads, and a standby again whenever a commit fails."""
 
+import gc
 import logging
 from contextlib import closing
 from functools import partial
@@ -11,6 +12,7 @@ from tradewind.settings import Settings
 from tradewind_services.common.service import Service
 from tradewind_services.engine.state import State
 from tradewind_services.scheduler import dag_metrics
+from tradewind_services.scheduler.garbage import collect_seldom
 from tradewind_services.scheduler.gauges import StateCollector
 from tradewind_services.scheduler.servicer import NOT_THE_LEADER, SchedulerServicer
 from tradewind_services.scheduler.term import Term
@@ -42,6 +44,8 @@ async def serve(settings: Settings) -> None:
             try:
                 await leadership.connect()
                 epoch = await leadership.acquire(stand_by)
+                # An earlier term's memory is freed before this one's is filled.
+                gc.collect()
                 term = Term(database, leadership, epoch, settings.attempt_lease_seconds)
                 await term.load()
                 log.info("Leading, in epoch %d", epoch)
@@ -62,7 +66,7 @@ async def serve(settings: Settings) -> None:
             await once_available(lead_once)
 
     await once_available(partial(database.run, schema.upgrade))
-    await service.serve(lead())
+    await service.serve(collect_seldom(), lead())
 
 
 def _export_state(service: Service, servicer: SchedulerServicer) -> None:

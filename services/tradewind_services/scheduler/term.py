@@ -178,6 +178,9 @@ class Term:
         metrics.COMMIT_SECONDS.observe(time.perf_counter() - began)
 
         self._send(effects)
+        # The streams write now, and not after whatever this loop does next.
+        await asyncio.sleep(0)
+        self._record(effects)
         self._heartbeats.acknowledge(beat)
         answers: list[events.Event] = [
             events.RunCreated(run) for run in effects.new_runs if run.run_key
@@ -199,6 +202,8 @@ class Term:
         for ticket, reply in effects.replies.items():
             _settle(self._tickets.pop(ticket), reply)
         self.watchers.publish(effects)
+
+    def _record(self, effects: Effects) -> None:
         metrics.count_outcomes(effects)
         for fault in effects.faults:
             log.error(

@@ -7,19 +7,19 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from datetime import datetime
-from operator import attrgetter
+from functools import partial
+from operator import attrgetter, call
 from typing import Any, NamedTuple
 
+import orjson
 from sqlalchemy import (
-    Boolean,
     ClauseElement,
     Connection,
     CursorResult,
-    DateTime,
+    Double,
     LargeBinary,
     Table,
     TableValuedAlias,
-    Text,
     delete,
     func,
     literal_column,
@@ -39,23 +39,27 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\0": "\ufffd"})
 
 def _text(value: str) -> str:
     # Postgres text cannot hold NUL, and one user's stray byte must not fail everyone's commit.
-    if "\\" in value or '"' in value or "\0" in value:
-        value = value.translate(_ESCAPES)
-    return f'"{value}"'
+    return f'"{value.translate(_ESCAPES)}"'
 
 
-def _formatter(kind: object) -> Callable[[Any], str]:
-    """How a value is written in an array literal. Postgres reads those far faster than ARRAY[]."""
+def _one_by_one(write: Callable[[Any], str], values: Sequence[object]) -> str:
+    return "{" + ",".join(["NULL" if value is None else write(value) for value in values]) + "}"
+
+
+def _at_once(values: Sequence[object]) -> str:
+    """Between its brackets, JSON is an array literal too, until it escapes something."""
+    inside = orjson.dumps(values, default=datetime.isoformat)[1:-1].decode()
+    return _one_by_one(_text, values) if "\\" in inside else f"{{{inside}}}"
+
+
+def _formatter(kind: object) -> Callable[[Sequence[object]], str]:
+    """How a column is written as an array literal. Postgres reads those far faster than ARRAY[]."""
     match kind:
-        case Text():
-            return _text
-        case DateTime():
-            return datetime.isoformat
         case LargeBinary():
-            return lambda value: f'"\\\\x{value.hex()}"'
-        case Boolean():
-            return "ft".__getitem__
-    return str
+            return partial(_one_by_one, lambda value: f'"\\\\x{value.hex()}"')
+        case Double():
+            return partial(_one_by_one, str)
+    return _at_once
 
 
 class Statement:
@@ -76,10 +80,7 @@ class Statement:
 
     def arrays(self, rows: Sequence[object]) -> list[str]:
         columns = zip(*map(self._read, rows), strict=True)
-        return [
-            "{" + ",".join(["NULL" if value is None else write(value) for value in column]) + "}"
-            for write, column in zip(self._formatters, columns, strict=True)
-        ]
+        return list(map(call, self._formatters, columns))
 
     def run(self, connection: Connection, rows: Sequence[object]) -> CursorResult[Any]:
         """Unprepared, for a connection other than the leader's."""
@@ -239,5 +240,5 @@ _WRITES: list[tuple[Statement, Callable[[Effects], Any]]] = [
 def writes(effects: Effects) -> Iterator[tuple[str, list[str]]]:
     """The SQL and the parameters of each statement that has rows to write."""
     for statement, take in _WRITES:
-        if rows := list(take(effects)):
+        if (taken := take(effects)) and (rows := list(taken)):
             yield statement.execute, statement.arrays(rows)

@@ -1,12 +1,13 @@
 """What the leader reads: its state when it starts, and the answers to the engine's questions."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import fields
-from itertools import groupby
+from itertools import groupby, starmap
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Select, Table, exists, func, or_, select, tuple_
+from sqlalchemy import (Connection, Select, Table, bindparam, exists, func, or_, select, true, tuple_,)
 
 from tradewind.states import SUCCESS_STATES, DagRunState, DagRunType, TaskInstanceState
 from tradewind_services.engine import events, records
@@ -20,6 +21,8 @@ Record = TypeVar("Record")
 CURRENT_VERSION = (dag_versions.c.dag_id == dags.c.dag_id) & (
     dag_versions.c.version == dags.c.version
 )
+_ROWS_AT_ONCE = 5000
+_TASK_STATES: dict[Any, TaskInstanceState | None] = {None: None} | {s: s for s in TaskInstanceState}
 # `ended_at` is there for the index of unfinished runs.
 _QUEUED = (runs.c.state == DagRunState.QUEUED) & runs.c.ended_at.is_(None)
 _RUNNING = (runs.c.state == DagRunState.RUNNING) & runs.c.ended_at.is_(None)
@@ -43,11 +46,20 @@ def _runs(rows: Iterable[Any]) -> list[records.RunRecord]:
     return found
 
 
-def _instances(connection: Connection, run_keys: Any) -> list[records.InstanceRecord]:
+def _instances(
+    connection: Connection, run_keys: Any, **options: Any
+) -> list[records.InstanceRecord]:
+    keys: dict[int, int] = {}
     of_runs = task_instances.c.run_key.in_(run_keys)
-    found = _load(connection, task_instances, records.InstanceRecord, of_runs)
-    for instance in found:
-        instance.state = instance.state and TaskInstanceState(instance.state)
+    query = _INSTANCES.where(of_runs)
+    found = []
+    for rows in connection.execute(query, execution_options=options).partitions(_ROWS_AT_ONCE):
+        found += (part := list(starmap(records.InstanceRecord, rows)))
+        # A backlog has a million of these, and few different values.
+        for each in part:
+            each.state, each.task_id = _TASK_STATES[each.state], sys.intern(each.task_id)
+            each.reason = sys.intern(each.reason)
+            each.run_key = keys.setdefault(each.run_key, each.run_key)
     return found
 
 
@@ -68,7 +80,18 @@ def _pinned_specs(connection: Connection, of: Iterable[records.RunRecord]) -> ev
     return {(row.dag_id, row.version): row.spec for row in connection.execute(query)}
 
 
+def _first_queued() -> Select[Any]:
+    """So many of each of these DAGs."""
+    arrays = bindparam("dag_ids"), bindparam("counts")  # type: ignore[var-annotated]
+    wanted = func.unnest(*arrays).table_valued("dag_id", "most").render_derived("wanted")
+    query = _RUNS.where(_QUEUED, runs.c.dag_id == wanted.c.dag_id)
+    first = query.order_by(runs.c.sort_date, runs.c.run_key).limit(wanted.c.most).lateral()
+    return select(first).select_from(wanted.join(first, true()))
+
+
 _RUNS = _select(runs, records.RunRecord)
+_INSTANCES = _select(task_instances, records.InstanceRecord).order_by(*task_instances.primary_key)
+_FIRST_QUEUED = _first_queued()
 
 
 def load(connection: Connection) -> events.Loaded:
@@ -96,7 +119,7 @@ def load(connection: Connection) -> events.Loaded:
         queued_run_counts=dict(connection.execute(queued).all()),
         runs=held,
         specs=_pinned_specs(connection, held),
-        instances=_instances(connection, running),
+        instances=_instances(connection, running, stream_results=True),
         attempts=_load(connection, attempts, records.AttemptRecord, is_open),
         launches=_load(connection, tables.launches, records.LaunchRecord),
         executors=_load(connection, executors, records.ExecutorRecord),
@@ -123,16 +146,24 @@ def answer(connection: Connection, effects: Effects) -> list[events.Event]:
         events.RunCreated(run, other, stored.get(other.run_key, []))
         for run, other in conflicts.items()
     ]
-    for dag_id, most in effects.find_queued_runs.items():
-        query = _RUNS.where(_QUEUED, runs.c.dag_id == dag_id)
-        query = query.order_by(runs.c.sort_date, runs.c.run_key).limit(most)
-        queued = _runs(connection.execute(query))
-        instances, specs = _instances_by_run(connection, queued), _pinned_specs(connection, queued)
-        answers.append(events.QueuedRunsFound(dag_id, queued, instances, specs))
+    if effects.find_queued_runs:
+        answers += _queued_runs(connection, effects.find_queued_runs)
     for run, skip_manual in effects.find_previous_runs.items():
         previous = _previous_run(connection, run, skip_manual)
         answers.append(events.PreviousRunFound(run.run_key, previous))
     return answers + [_look_up(connection, look_up) for look_up in effects.look_ups]
+
+
+def _queued_runs(connection: Connection, wanted: dict[str, int]) -> list[events.QueuedRunsFound]:
+    arrays = {"dag_ids": list(wanted), "counts": list(wanted.values())}
+    queued = _runs(connection.execute(_FIRST_QUEUED, arrays))
+    instances, specs = _instances_by_run(connection, queued), _pinned_specs(connection, queued)
+    found = {dag_id: events.QueuedRunsFound(dag_id, [], instances) for dag_id in wanted}
+    for run in queued:
+        found[run.dag_id].runs.append(run)
+        if spec := specs.get(key := (run.dag_id, run.dag_version)):
+            found[run.dag_id].specs[key] = spec
+    return list(found.values())
 
 
 def _look_up(connection: Connection, look_up: events.LookUp) -> events.RunsFound:
