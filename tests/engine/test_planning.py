@@ -6,7 +6,7 @@ from tests.engine.world import TEAM, World, dag, day, task
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.internal.v1.schedule_pb2 import AssetCondition, AssetRef
 from tradewind.schedules.plan import PlannedRun
-from tradewind_services.engine import events
+from tradewind_services.engine import events, starting
 from tradewind_services.messages import dates_message
 from tradewind_services.refusal import Refusal
 
@@ -189,3 +189,14 @@ def test_a_condition_waits_for_all_of_its_parts():
     assert consumed(world) == []
     produce(world, "a")
     assert consumed(world) == [4]
+
+
+def test_a_crowd_of_runs_starts_over_several_commits_and_none_is_left_queued(monkeypatch):
+    monkeypatch.setattr(starting, "_INSTANCES_AT_ONCE", 4)
+    tasks = task("a", "b"), task("b")
+    world = World(*(dag(f"d{n}", *tasks, schedule="@daily") for n in range(9)), now=day(1))
+    sizes, commit = [], world.store.commit
+    world.store.commit = lambda effects: sizes.append(len(effects.instances)) or commit(effects)
+    world.wait(days=3)
+    assert world.running() == ["a"] * 27
+    assert max(sizes) <= 8

@@ -13,13 +13,14 @@ from tradewind_services.engine import (
     backfills,
     bundles,
     catalog,
+    endings,
     explaining,
     imports,
+    manual_runs,
     pins,
     planning,
     repairs,
     reports,
-    runs,
 )
 from tradewind_services.engine.definition import checked_id
 from tradewind_services.engine.events import Command, LookUp, RunsFound
@@ -53,13 +54,13 @@ def _carry_out(state: State, event: Command) -> pb.ExecuteResponse | None:
     find = partial(_find_dag, state, request.team)
     match request.WhichOneof("command"):
         case "trigger_run":
-            planning.trigger(
+            manual_runs.trigger(
                 state, find(request.trigger_run.dag_id), request.trigger_run, event.ticket
             )
             return None
         case "set_paused":
             dag = find(request.set_paused.dag_id)
-            runs.set_paused(state, dag, paused=request.set_paused.paused)
+            endings.set_paused(state, dag, paused=request.set_paused.paused)
             if upcoming := planning.next_run_now(state, dag):
                 reply.next_run.CopyFrom(dates_message(upcoming))
         case "set_pools":
@@ -98,7 +99,7 @@ def _carry_out(state: State, event: Command) -> pb.ExecuteResponse | None:
         case "take_over":
             imports.take_over(state, request.team, request.take_over)
         case "run_deleted":
-            runs.recheck_past(state, find(request.run_deleted, even_if_gone=True))
+            endings.recheck_past(state, find(request.run_deleted, even_if_gone=True))
         case "delete_dag" if request.delete_dag in state.dags:
             catalog.delete_dag(state, find(request.delete_dag, even_if_gone=True))
     return reply

@@ -8,12 +8,15 @@ from tradewind_services.engine import (
     bundles,
     claims,
     commands,
+    endings,
     events,
     executors,
     planning,
     readiness,
     recovery,
     runs,
+    starting,
+    waits,
 )
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.graph import Instance
@@ -34,14 +37,14 @@ class Engine:
             case events.RunCreated() if event.run.backfill_id:
                 backfills.on_run_created(state, event)
             case events.RunCreated():
-                planning.on_run_created(state, event)
+                starting.on_run_created(state, event)
             case events.Command():
                 commands.on_command(state, event)
             case events.QueuedRunsFound():
-                planning.on_queued_runs(state, event)
+                starting.on_queued_runs(state, event)
             case events.PreviousRunFound():
                 if run := state.runs.get(event.run_key):
-                    runs.contained(state, run, readiness.on_previous_run, run, event)
+                    endings.contained(state, run, readiness.on_previous_run, run, event)
             case events.RunsFound():
                 commands.on_runs_found(state, event)
             case events.FromParser():
@@ -67,9 +70,10 @@ class Engine:
             dags, state.to_plan = state.to_plan, {}
             for dag in dags:
                 planning.plan(state, dag)
+        starting.ask_for_queued_runs(state)
         for work, needs in state.admission.admit():
             if isinstance(work, Instance):
-                runs.contained(state, work.node.run, attempts.start_task, work, needs)
+                endings.contained(state, work.node.run, attempts.start_task, work, needs)
             else:
                 attempts.assign(state, work)
         state.just_succeeded.clear()
@@ -91,7 +95,7 @@ class Engine:
                 return
             while state.to_evaluate:
                 instance = state.to_evaluate.popleft()
-                runs.contained(state, instance.node.run, runs.look_at, instance)
+                endings.contained(state, instance.node.run, waits.look_at, instance)
             concluding, state.to_conclude = state.to_conclude, {}
             for run in concluding:
-                runs.contained(state, run, runs.conclude, run)
+                endings.contained(state, run, runs.conclude, run)

@@ -4,10 +4,10 @@ from tradewind.internal.v1.attempt_pb2 import Deferral, Outcome, Result
 from tradewind.launchers import SIMULATED_QUEUE_PREFIX, Launcher
 from tradewind_services.engine import attempts, outcomes
 from tradewind_services.engine.definition import Route
+from tradewind_services.engine.endings import contained
 from tradewind_services.engine.events import FromExecutor
 from tradewind_services.engine.needs import SUSPECT_AFTER_PULSES, serves, update_routes
 from tradewind_services.engine.records import ExecutorRecord, as_stored
-from tradewind_services.engine.runs import contained
 from tradewind_services.engine.state import Attempt, Executor, State
 from tradewind_services.engine.tenancy import includes
 from tradewind_services.refusal import Refusal

@@ -3,7 +3,7 @@
 from tradewind.internal.v1.dag_spec_pb2 import DagSpec
 from tradewind.internal.v1.scheduler_service_pb2 import ExecuteRequest
 from tradewind.wire import to_datetime
-from tradewind_services.engine import catalog, planning, runs
+from tradewind_services.engine import catalog, endings, planning
 from tradewind_services.engine.definition import Definition, version_record
 from tradewind_services.engine.records import DagRecord
 from tradewind_services.engine.state import Dag, State
@@ -27,9 +27,9 @@ def take_over(state: State, team: str, command: ExecuteRequest.TakeOver) -> None
     # Too high a count is put right when the store is asked for them; too low a one never is.
     dag.queued = max(dag.queued + command.newly_queued, command.queued)
     planning.replan(state, dag)
-    runs.recheck_past(state, dag)
+    endings.recheck_past(state, dag)
     if command.HasField("paused"):
-        runs.set_paused(state, dag, paused=command.paused)
+        endings.set_paused(state, dag, paused=command.paused)
 
 
 def _expect(state: State, team: str, dag_id: str) -> Dag:

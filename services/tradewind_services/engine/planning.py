@@ -1,24 +1,20 @@
-"""Which runs a DAG gets, and when each starts."""
+"""Which runs a DAG gets from its schedule and its assets, and when."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
-from enum import Enum, auto
+from datetime import timedelta
 from functools import partial
 
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.internal.v1.schedule_pb2 import RunDates, TimetableAnswer, TimetableQuestion
-from tradewind.reasons import Reason
 from tradewind.schedules.plan import PlannedRun, scheduled_run_id
 from tradewind.states import DagRunType
-from tradewind.v1.run_service_pb2 import TriggerRunRequest, TriggerRunResponse
-from tradewind.wire import read_datetime, timestamp, to_datetime
-from tradewind_services.engine import assets, backfills, pins, runs
+from tradewind.wire import to_datetime
+from tradewind_services.engine import assets, backfills, pins, starting
 from tradewind_services.engine.definition import checked_id
-from tradewind_services.engine.events import QueuedRunsFound, RunCreated
-from tradewind_services.engine.records import DagRecord, RunRecord
+from tradewind_services.engine.records import DagRecord
+from tradewind_services.engine.starting import creation_hold
 from tradewind_services.engine.state import Dag, State
-from tradewind_services.messages import dates_message, run_message
-from tradewind_services.refusal import Refusal
+from tradewind_services.messages import dates_message
 
 # A planned run that is this late is planned afresh: without catchup, a later one may be due.
 _PLAN_KEEPS_FOR = timedelta(seconds=5)
@@ -27,36 +23,13 @@ _RETRY_TIMETABLE_AFTER = timedelta(seconds=30)
 _RUNS_AT_ONCE = 500
 
 
-class Hold(Enum):
-    PAUSED = auto()
-    # Its runs were imported, and no file has defined it yet.
-    NOT_PARSED = auto()
-    MAX_ACTIVE_RUNS = auto()
-
-
-def start_hold(dag: Dag) -> Hold | None:
-    """Why no queued run may start."""
-    if dag.record.paused:
-        return Hold.PAUSED
-    if not dag.record.bundle:
-        return Hold.NOT_PARSED
-    return None if dag.room > 0 else Hold.MAX_ACTIVE_RUNS
-
-
-def creation_hold(dag: Dag) -> Hold | None:
-    """Why the schedule and the assets may create no run."""
-    is_full = dag.room <= dag.queued + dag.creating
-    return start_hold(dag) or (Hold.MAX_ACTIVE_RUNS if is_full else None)
-
-
 def plan(state: State, dag: Dag) -> None:
     """Start the queued runs that there is room for, and create those that are due."""
     record = dag.record
     if dag.earlier:
         pins.drop_unused(dag)
-    if dag.queued and not start_hold(dag) and not dag.finding_queued:
-        dag.finding_queued = True
-        state.effects.find_queued_runs[record.dag_id] = dag.room
+    if dag.queued:
+        state.to_start[dag] = None
     if dag.backfill:
         backfills.advance(state, dag, dag.backfill)
     if not record.active or state.options.offline:
@@ -112,7 +85,7 @@ def _create_scheduled_runs(state: State, dag: Dag) -> None:
             return
         run_id = dag.next_run_id or scheduled_run_id(planned, dag.definition.spec.airflow_version)
         dates = (planned.logical_date, planned.data_interval_start, planned.data_interval_end)
-        run = _create(state, dag, run_id, DagRunType.SCHEDULED, *dates, planned.run_after)
+        run = starting.create(state, dag, run_id, DagRunType.SCHEDULED, *dates, planned.run_after)
         if is_gated:
             assets.consume(state, assets.take_updates(dag, one_event=False), run)
         record = dag.record
@@ -218,110 +191,10 @@ def _create_asset_run(state: State, dag: Dag) -> None:
     if dag.definition.is_airflow_3:
         kind, due = DagRunType.ASSET_TRIGGERED, max(update.timestamp for update in updates)
         run_id = f"{kind.generate_run_id(due)}_{state.new_id()[-8:]}"
-        run = _create(state, dag, run_id, kind, None, None, None, due)
+        run = starting.create(state, dag, run_id, kind, None, None, None, due)
     else:
         kind, now = DagRunType.DATASET_TRIGGERED, state.new_instant()
         start = min(update.interval_start for update in updates)
         end = max(update.interval_end for update in updates)
-        run = _create(state, dag, kind.generate_run_id(now), kind, now, start, end, now)
+        run = starting.create(state, dag, kind.generate_run_id(now), kind, now, start, end, now)
     assets.consume(state, updates, run)
-
-
-def trigger(state: State, dag: Dag, request: TriggerRunRequest, ticket: int) -> None:
-    now = state.new_instant()
-    date = read_datetime(request, "logical_date")
-    # Airflow 2 names a manual run by its logical date, and Airflow 3 by when it was asked for.
-    run_after = now
-    if not dag.definition.is_airflow_3:
-        run_after = date = date or now
-
-    def create(start: datetime | None, end: datetime | None, own_id: str = "") -> None:
-        kind = DagRunType.BACKFILL_JOB if _is_in_backfill(state, dag, date) else DagRunType.MANUAL
-        run_id = checked_id("run id", request.run_id or own_id or kind.generate_run_id(run_after))
-        run = _create(state, dag, run_id, kind, date, start, end, run_after)
-        run.conf_json, run.request_id = request.conf_json or "{}", request.request_id or None
-        state.trigger_tickets[run] = ticket
-
-    def on_interval(answer: TimetableAnswer) -> None:
-        try:
-            if (planned := read_answer(answer)) is None:
-                raise ValueError("it gave no interval")
-            create(planned.data_interval_start, planned.data_interval_end, answer.run_id)
-        except (ValueError, OverflowError) as error:
-            refusal = Refusal("FAILED_PRECONDITION", f"The DAG's timetable failed: {error}")
-            state.effects.replies[ticket] = refusal
-
-    if date is None:
-        create(None, None)
-    elif request.HasField("data_interval_end"):
-        create(to_datetime(request.data_interval_start), to_datetime(request.data_interval_end))
-    elif not dag.definition.plan.is_custom:
-        create(*dag.definition.plan.manual_interval(date))
-    elif not ask_parser(state, dag, TimetableQuestion(manual_at=timestamp(date)), on_interval):
-        raise Refusal("UNAVAILABLE", "The DAG has a custom timetable, and no parser is connected.")
-
-
-def _is_in_backfill(state: State, dag: Dag, date: datetime | None) -> bool:
-    """A sub-DAG takes part in its parent's backfill, or its start_date could leave it empty."""
-    parent = state.dags.get(dag.definition.spec.parent_dag_id)
-    if parent is None or parent.record.team != dag.record.team:
-        return False
-    return any(
-        run.record.logical_date == date and run.record.run_type == DagRunType.BACKFILL_JOB
-        for run in parent.running.values()
-    )
-
-
-def _create(
-    state: State,
-    dag: Dag,
-    run_id: str,
-    kind: DagRunType,
-    logical_date: datetime | None,
-    start: datetime | None,
-    end: datetime | None,
-    run_after: datetime,
-) -> RunRecord:
-    owner = dag.record
-    run = RunRecord(
-        owner.dag_id, run_id, owner.team, kind.value, logical_date, start, end, run_after, state.now
-    )
-    dag.creating += 1
-    state.effects.new_runs.append(run)
-    return run
-
-
-def on_run_created(state: State, event: RunCreated) -> None:
-    run, conflict = event.run, event.conflict
-    dag = state.dags[run.dag_id]
-    dag.creating -= 1
-    state.to_plan[dag] = None
-    if conflict is None:
-        if start_hold(dag) or dag.queued:
-            runs.queue(state, dag, run)
-        else:
-            runs.start(state, dag, run)
-    elif dag.definition.plan.is_continuous:
-        dag.next_run_known = False
-    if (ticket := state.trigger_tickets.pop(run, None)) is None:
-        return
-    if conflict and (run.request_id is None or conflict.request_id != run.request_id):
-        taken = "id" if conflict.run_id == run.run_id else "logical date"
-        message = f"DAG {run.dag_id} already has a run with that {taken}: {conflict.run_id}."
-        state.effects.replies[ticket] = Refusal("ALREADY_EXISTS", message, reason=Reason.RUN_EXISTS)
-    else:
-        answer = TriggerRunResponse(run=run_message(conflict or run), dag_paused=dag.record.paused)
-        state.effects.replies[ticket] = pb.ExecuteResponse(triggered=answer)
-
-
-def on_queued_runs(state: State, event: QueuedRunsFound) -> None:
-    dag = state.dags[event.dag_id]
-    dag.finding_queued = False
-    state.to_plan[dag] = None
-    pins.hold(state, event.specs)
-    if not event.runs:
-        dag.queued = 0
-    for run in event.runs:
-        if not start_hold(dag):
-            dag.queued -= 1
-            runs.start(state, dag, run, event.instances.get(run.run_key, ()))

@@ -12,7 +12,7 @@ from tradewind.internal.v1.scheduler_service_pb2 import Repair
 from tradewind.states import FAILED_STATES, DagRunState, TaskInstanceState
 from tradewind.v1.run_service_pb2 import Changes
 from tradewind.wire import TASK_STATE_TO_PB
-from tradewind_services.engine import attempts, instances, pins, runs
+from tradewind_services.engine import attempts, endings, instances, pins, runs
 from tradewind_services.engine.definition import Definition, Task
 from tradewind_services.engine.events import RunsFound
 from tradewind_services.engine.graph import (
@@ -229,7 +229,7 @@ def _apply(state: State, subject: Subject, repair: Repair, plan: _Plan) -> None:
         state.effects.runs[record] = None
         # Only teardowns can be left, and the run ends when they have.
         if not run or all(map(final_state, subject.current())):
-            return runs.end_as_marked(state, dag, record)
+            return endings.end_as_marked(state, dag, record)
     elif None in plan.values():
         if repair.clear.on_latest_version or (
             repair.HasField("clear") and dag.definition.spec.rerun_with_latest_version
@@ -243,7 +243,7 @@ def _apply(state: State, subject: Subject, repair: Repair, plan: _Plan) -> None:
             runs.queue(state, dag, record)
     if run:
         runs.take_up(state, dag, record, subject.instances)
-    return runs.recheck_past(state, dag)
+    return endings.recheck_past(state, dag)
 
 
 def _change_instances(state: State, subject: Subject, plan: _Plan, reason: str) -> None:

@@ -1,38 +1,30 @@
-"""A run from its start to its end: building its graph, its alerts, and its final state."""
+"""A run in memory: building its graph, putting it down, and seeing when it is over."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime, timedelta
-from functools import partial
+from collections.abc import Iterable
 from operator import attrgetter
 
-from tradewind.internal.v1.attempt_pb2 import Callback
-from tradewind.internal.v1.dag_spec_pb2 import DeadlineSpec
 from tradewind.states import (
     FAILED_STATES,
     FINISHED_STATES,
-    SUCCESS_STATES,
     BackfillState,
     DagRunState,
     DagRunType,
     TaskInstanceState,
 )
-from tradewind.wire import read_timedelta, to_datetime
 from tradewind_services.engine import (
     attempts,
-    callbacks,
-    health,
+    endings,
     instances,
     outcomes,
     pins,
     readiness,
+    waits,
 )
 from tradewind_services.engine.definition import Definition, Task
 from tradewind_services.engine.graph import (
     CANCELLED,
-    TIMED_OUT,
     UNMAPPED,
-    Instance,
     Run,
     final_state,
     is_left_over,
@@ -40,28 +32,9 @@ from tradewind_services.engine.graph import (
 from tradewind_services.engine.records import InstanceRecord, RunRecord
 from tradewind_services.engine.state import Dag, State
 from tradewind_services.engine.tally import NOTHING
-from tradewind_services.engine.timers import Timer
 
-_WAITS_FOR_TIME = {TaskInstanceState.UP_FOR_RETRY, TaskInstanceState.UP_FOR_RESCHEDULE}
 _BEGINS_AGAIN = {TaskInstanceState.REMOVED, TaskInstanceState.RESTARTING}
 _NOT_UNDER_WAY = {None, *FINISHED_STATES}
-# A run that is dated now by a slightly fast clock does not wait.
-_CLOCK_SLACK = timedelta(seconds=1)
-_MARKED = "It was marked as {}."
-
-
-def contained(state: State, run: Run, step: Callable[..., None], *arguments: object) -> None:
-    """Take a step of one run. If the step raises, that run fails and the others go on."""
-    if state.runs.get(run.record.run_key) is not run:
-        return
-    try:
-        step(state, *arguments)
-    except Exception as error:
-        state.effects.faults.append(error)
-        if run.record.state is DagRunState.RUNNING:
-            reason = f"The scheduler could not go on with this run: {error!r}"
-            outcomes.cut_run_short(state, run, TaskInstanceState.FAILED, reason)
-            _end(state, run, DagRunState.FAILED, reason)
 
 
 def queue(state: State, dag: Dag, record: RunRecord) -> None:
@@ -70,7 +43,7 @@ def queue(state: State, dag: Dag, record: RunRecord) -> None:
     state.effects.runs[record] = None
     dag.queued += 1
     state.to_plan[dag] = None
-    recheck_past(state, dag)
+    endings.recheck_past(state, dag)
 
 
 def start(state: State, dag: Dag, record: RunRecord, stored: Iterable[InstanceRecord] = ()) -> None:
@@ -87,7 +60,7 @@ def take_up(state: State, dag: Dag, record: RunRecord, stored: Iterable[Instance
     pins.follow_latest(state, dag, record)
     run = state.runs[record.run_key] = dag.running[record.run_key] = Run(dag, record)
     dag.backfill_runs += record.backfill_id is not None
-    contained(state, run, _build, run, stored)
+    endings.contained(state, run, _build, run, stored)
 
 
 def adopt_edit(state: State, old: Run) -> None:
@@ -99,7 +72,7 @@ def put_down(state: State, run: Run) -> list[InstanceRecord]:
     """Undo `take_up`, and return what it needs. Attempts and triggers go on."""
     for instance in run.instances():
         instances.set_aside(state, instance)
-    _let_go(state, run)
+    endings.let_go(state, run)
     stored = run.records()
     run.dismantle()
     return stored
@@ -146,7 +119,7 @@ def _build(state: State, run: Run, stored: Iterable[InstanceRecord]) -> None:
         if node.task.is_mapped and node.unfinished and not (node.is_sized or node.task.map_sources):
             readiness.resize(state, node)
     state.to_conclude[run] = None
-    _set_timers(state, run)
+    waits.set_timers(state, run)
 
 
 def _build_node(
@@ -203,79 +176,6 @@ def covers(run: RunRecord, task: Task) -> bool:
     return (first is None or first <= date) and (last is None or date <= last)
 
 
-def look_at(state: State, instance: Instance) -> None:
-    """Do what an instance's state calls for. It does no harm to look twice."""
-    record, run = instance.record, instance.node.run
-    if record.state is None:
-        if instance not in run.awaiting_past:
-            readiness.evaluate(state, instance)
-    elif record.state is TaskInstanceState.DEFERRED or record.state in _WAITS_FOR_TIME:
-        state.timers.cancel(instance.timer)
-        if record.due_at:
-            instance.timer = _at(state, run, record.due_at, outcomes.end_wait, instance)
-        if record.state is TaskInstanceState.DEFERRED:
-            instances.keep_trigger(state, instance)
-
-
-def _at(state: State, run: Run, when: datetime, step: Callable[..., None], *more: object) -> Timer:
-    return state.timers.at(when, partial(contained, state, run, step, *more))
-
-
-def _set_timers(state: State, run: Run) -> None:
-    record = run.record
-    if run.date > state.now + _CLOCK_SLACK and not state.options.offline:
-        run.waits_for_date = True
-        run.timers.append(_at(state, run, run.date, _reach_date, run))
-    if timeout := read_timedelta(run.definition.spec, "dagrun_timeout"):
-        ends = (record.started_at or state.now) + timeout
-        run.timers.append(_at(state, run, ends, _time_out, run))
-    for due, callback in _alerts(run):
-        if record.alerted_until is None or due > record.alerted_until:
-            run.timers.append(_at(state, run, due, _alert, run, due, callback))
-
-
-def _reach_date(state: State, run: Run) -> None:
-    run.waits_for_date = False
-    state.to_evaluate.extend(run.instances())
-    state.to_conclude[run] = None
-
-
-def _time_out(state: State, run: Run) -> None:
-    outcomes.cut_run_short(state, run, TaskInstanceState.SKIPPED, TIMED_OUT)
-    _end(state, run, DagRunState.FAILED, TIMED_OUT, cause="timed_out")
-
-
-def _alerts(run: Run) -> Iterator[tuple[datetime, Callback]]:
-    record = run.record
-    if record.run_type == DagRunType.SCHEDULED:
-        for sla, task_ids in run.definition.slas.items():
-            yield record.run_after + sla, Callback(kind="sla_miss", task_ids=task_ids)
-    for index, deadline in enumerate(run.definition.spec.deadlines):
-        reference = {
-            DeadlineSpec.REFERENCE_LOGICAL_DATE: record.logical_date,
-            DeadlineSpec.REFERENCE_QUEUED_AT: record.queued_at,
-            DeadlineSpec.REFERENCE_FIXED: to_datetime(deadline.fixed),
-        }.get(deadline.reference)
-        if reference:
-            due = reference + deadline.interval.ToTimedelta()
-            yield due, Callback(kind="deadline", deadline_index=index)
-
-
-def _alert(state: State, run: Run, due: datetime, callback: Callback) -> None:
-    run.record.alerted_until = due
-    state.effects.runs[run.record] = None
-    if callback.kind == "sla_miss":
-        callback.task_ids[:] = [
-            task_id
-            for task_id in callback.task_ids
-            if (node := run.nodes.get(task_id))
-            and any(each.record.state not in SUCCESS_STATES for each in node.instances.values())
-        ]
-        if not callback.task_ids or "sla_miss" not in run.definition.spec.callbacks:
-            return
-    callbacks.request(state, run.dag, run.record, callback)
-
-
 def conclude(state: State, run: Run) -> None:
     """End the run if nothing more can happen in it."""
     if run.under_way or run.waits_for_date:
@@ -285,11 +185,11 @@ def conclude(state: State, run: Run) -> None:
     if run.unfinished and attempts.any_stopping(state, run):
         return None
     if marked := run.record.marked_as:
-        return _end(state, run, DagRunState(marked), _MARKED.format(marked))
+        return endings.end(state, run, DagRunState(marked), endings.MARKED.format(marked))
     definition = run.definition
     if run.unfinished:
         reason = "No task can start: each waits for one whose dates leave this run out."
-        return _end(state, run, DagRunState.FAILED, reason, cause="all_tasks_deadlocked")
+        return endings.end(state, run, DagRunState.FAILED, reason, cause="all_tasks_deadlocked")
     deciding = definition.leaves
     if definition.spec.fail_fast:
         deciding = [task for task in definition.tasks.values() if task.counts_for_run]
@@ -300,7 +200,7 @@ def conclude(state: State, run: Run) -> None:
     )
     is_empty = definition.tasks and not run.nodes
     reason = "No task ran: its logical date is outside start_date and end_date." if is_empty else ""
-    return _end(state, run, DagRunState.FAILED if failed else DagRunState.SUCCESS, reason)
+    return endings.end(state, run, DagRunState.FAILED if failed else DagRunState.SUCCESS, reason)
 
 
 def _give_way(state: State, run: Run) -> None:
@@ -310,69 +210,7 @@ def _give_way(state: State, run: Run) -> None:
         is_held = any(instance.record.reason for instance in run.awaiting_past)
         if is_held and backfill and backfill.record.state == BackfillState.CANCELLED:
             outcomes.cut_run_short(state, run, TaskInstanceState.SKIPPED, CANCELLED)
-            _end(state, run, DagRunState.FAILED, CANCELLED)
+            endings.end(state, run, DagRunState.FAILED, CANCELLED)
     elif run.earlier_is_queued and run.dag.room <= 0:
         put_down(state, run)
         queue(state, run.dag, run.record)
-
-
-def end_as_marked(state: State, dag: Dag, record: RunRecord) -> None:
-    """For a run that is not in memory. As in Airflow, no callback runs."""
-    dag.queued -= record.state is DagRunState.QUEUED
-    _note_end(state, dag, record, DagRunState(record.marked_as), _MARKED.format(record.marked_as))
-
-
-def _note_end(state: State, dag: Dag, record: RunRecord, final: DagRunState, reason: str) -> None:
-    if record.backfill_id and dag.backfill and record.state is DagRunState.RUNNING:
-        backfill = dag.backfill.record
-        backfill.succeeded += final is DagRunState.SUCCESS
-        backfill.failed += final is DagRunState.FAILED
-        state.effects.backfills[backfill] = None
-    if record.ended_at is None:
-        state.effects.ended_runs.append(record)
-    record.state, record.reason, record.ended_at = final, reason, state.now
-    state.effects.runs[record] = None
-    health.note_outcome(state, dag, record)
-    recheck_past(state, dag)
-    if dag.definition.plan.is_continuous:
-        dag.next_run_known = False
-    state.to_plan[dag] = None
-
-
-def recheck_past(state: State, dag: Dag) -> None:
-    for waiter in dag.past_waiters:
-        instances.ask_about_past(state, waiter)
-
-
-def _end(state: State, run: Run, final: DagRunState, reason: str, cause: str = "") -> None:
-    """`reason` is for people. `cause` is Airflow's word for an unusual end, for callbacks."""
-    record, dag, spec = run.record, run.dag, run.definition.spec
-    _let_go(state, run)
-    _note_end(state, dag, record, final, reason)
-    run.dismantle()
-    kind = "dag_success" if final is DagRunState.SUCCESS else "dag_failure"
-    if kind in spec.callbacks:
-        callbacks.request(state, dag, record, Callback(kind=kind, reason=cause))
-    failures = dag.record.consecutive_failures + 1 if final is DagRunState.FAILED else 0
-    if failures != dag.record.consecutive_failures:
-        dag.record.consecutive_failures = failures
-        state.effects.dags[dag.record] = None
-        if 0 < spec.max_consecutive_failed_dag_runs <= failures:
-            set_paused(state, dag, paused=True)
-
-
-def _let_go(state: State, run: Run) -> None:
-    for timer in run.timers:
-        state.timers.cancel(timer)
-    del state.runs[run.record.run_key], run.dag.running[run.record.run_key]
-    run.dag.past_waiters.pop(run, None)
-    run.dag.backfill_runs -= run.record.backfill_id is not None
-
-
-def set_paused(state: State, dag: Dag, *, paused: bool) -> None:
-    if paused and not dag.record.paused:
-        state.effects.newly_paused.append(dag.record)
-    dag.record.paused = paused
-    state.effects.dags[dag.record] = None
-    state.admission.resize(dag.gate, 0 if paused else 1)
-    state.to_plan[dag] = None

@@ -217,6 +217,7 @@ class State:
         self.to_evaluate: deque[Instance] = deque()
         self.to_conclude: dict[Run, None] = {}
         self.to_plan: dict[Dag, None] = {}
+        self.to_start: OrderedDict[Dag, None] = OrderedDict()
         self.triggers_to_place: dict[str, None] = {}
         # Once for each success that an executor has reported since the last flush.
         self.just_succeeded: list[Executor] = []

@@ -7,7 +7,18 @@ from itertools import groupby, starmap
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import (Connection, Select, Table, bindparam, exists, func, or_, select, true, tuple_,)
+from sqlalchemy import (
+    Connection,
+    Select,
+    Table,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+    true,
+    tuple_,
+)
 
 from tradewind.states import SUCCESS_STATES, DagRunState, DagRunType, TaskInstanceState
 from tradewind_services.engine import events, records
