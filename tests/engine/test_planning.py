@@ -5,8 +5,10 @@ import pytest
 from tests.engine.world import TEAM, World, dag, day, task
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.internal.v1.schedule_pb2 import AssetCondition, AssetRef
+from tradewind.internal.v1.scheduler_service_pb2 import ExecuteRequest
 from tradewind.schedules.plan import PlannedRun
 from tradewind_services.engine import events, starting
+from tradewind_services.engine.events import Command
 from tradewind_services.messages import dates_message
 from tradewind_services.refusal import Refusal
 
@@ -200,3 +202,19 @@ def test_a_crowd_of_runs_starts_over_several_commits_and_none_is_left_queued(mon
     world.wait(days=3)
     assert world.running() == ["a"] * 27
     assert max(sizes) <= 8
+
+
+def test_a_run_that_is_found_queued_as_soon_as_it_is_created_starts_once():
+    world = World(dag("d", task("t")))
+    world.set_paused("d", True)
+    world.trigger("d")
+    commands = {"set_paused": {"dag_id": "d"}}, {"trigger_run": {"dag_id": "d"}}
+    commit = world.store.commit
+
+    def commit_each_run_once(effects):
+        assert len({run.run_key for run in effects.runs}) == len(effects.runs)
+        return commit(effects)
+
+    world.store.commit = commit_each_run_once
+    world.step(*(Command(-n, ExecuteRequest(team=TEAM, **c)) for n, c in enumerate(commands)))
+    assert world.running() == ["t", "t"]

@@ -3,19 +3,9 @@
 from collections.abc import Callable
 
 from tradewind.internal.v1.attempt_pb2 import Callback
-from tradewind.states import (
-    DagRunState,
-    TaskInstanceState,
-)
-from tradewind_services.engine import (
-    callbacks,
-    health,
-    instances,
-    outcomes,
-)
-from tradewind_services.engine.graph import (
-    Run,
-)
+from tradewind.states import DagRunState, TaskInstanceState
+from tradewind_services.engine import callbacks, health, instances, outcomes
+from tradewind_services.engine.graph import Run
 from tradewind_services.engine.records import RunRecord
 from tradewind_services.engine.state import Dag, State
 

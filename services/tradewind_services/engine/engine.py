@@ -76,6 +76,7 @@ class Engine:
                 endings.contained(state, work.node.run, attempts.start_task, work, needs)
             else:
                 attempts.assign(state, work)
+        state.just_queued.clear()
         state.just_succeeded.clear()
         executors.place_triggers(state)
         effects, state.effects = state.effects, Effects()

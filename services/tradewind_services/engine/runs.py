@@ -12,23 +12,9 @@ from tradewind.states import (
     DagRunType,
     TaskInstanceState,
 )
-from tradewind_services.engine import (
-    attempts,
-    endings,
-    instances,
-    outcomes,
-    pins,
-    readiness,
-    waits,
-)
+from tradewind_services.engine import attempts, endings, instances, outcomes, pins, readiness, waits
 from tradewind_services.engine.definition import Definition, Task
-from tradewind_services.engine.graph import (
-    CANCELLED,
-    UNMAPPED,
-    Run,
-    final_state,
-    is_left_over,
-)
+from tradewind_services.engine.graph import CANCELLED, UNMAPPED, Run, final_state, is_left_over
 from tradewind_services.engine.records import InstanceRecord, RunRecord
 from tradewind_services.engine.state import Dag, State
 from tradewind_services.engine.tally import NOTHING

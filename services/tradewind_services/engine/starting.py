@@ -68,6 +68,7 @@ def on_run_created(state: State, event: RunCreated) -> None:
     if conflict is None:
         if start_hold(dag) or dag.queued or len(state.effects.instances) >= _INSTANCES_AT_ONCE:
             runs.queue(state, dag, run)
+            state.just_queued[run.run_key] = run
         else:
             runs.start(state, dag, run)
     elif dag.definition.plan.is_continuous:
@@ -103,7 +104,9 @@ def on_queued_runs(state: State, event: QueuedRunsFound) -> None:
     pins.hold(state, event.specs)
     if not event.runs:
         dag.queued = 0
-    for run in event.runs:
+    for found in event.runs:
         if not start_hold(dag):
             dag.queued -= 1
+            # One that is new is in the answer too, and must not be written as two rows.
+            run = state.just_queued.get(found.run_key, found)
             runs.start(state, dag, run, event.instances.get(run.run_key, ()))

@@ -219,6 +219,8 @@ class State:
         self.to_plan: dict[Dag, None] = {}
         self.to_start: OrderedDict[Dag, None] = OrderedDict()
         self.triggers_to_place: dict[str, None] = {}
+        # By key: the new runs that have been left to the store since the last flush.
+        self.just_queued: dict[int, records.RunRecord] = {}
         # Once for each success that an executor has reported since the last flush.
         self.just_succeeded: list[Executor] = []
 

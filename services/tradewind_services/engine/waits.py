@@ -6,25 +6,10 @@ from functools import partial
 
 from tradewind.internal.v1.attempt_pb2 import Callback
 from tradewind.internal.v1.dag_spec_pb2 import DeadlineSpec
-from tradewind.states import (
-    SUCCESS_STATES,
-    DagRunState,
-    DagRunType,
-    TaskInstanceState,
-)
+from tradewind.states import SUCCESS_STATES, DagRunState, DagRunType, TaskInstanceState
 from tradewind.wire import read_timedelta, to_datetime
-from tradewind_services.engine import (
-    callbacks,
-    endings,
-    instances,
-    outcomes,
-    readiness,
-)
-from tradewind_services.engine.graph import (
-    TIMED_OUT,
-    Instance,
-    Run,
-)
+from tradewind_services.engine import callbacks, endings, instances, outcomes, readiness
+from tradewind_services.engine.graph import TIMED_OUT, Instance, Run
 from tradewind_services.engine.state import State
 from tradewind_services.engine.timers import Timer
 
