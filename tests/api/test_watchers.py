@@ -8,7 +8,7 @@ from tradewind.internal.v1.scheduler_service_pb2 import WatchRequest
 from tradewind.states import DagRunState
 from tradewind.v1.resources_pb2 import RUN_STATE_SUCCESS
 from tradewind_services.engine.effects import Effects
-from tradewind_services.engine.records import InstanceRecord, RunRecord
+from tradewind_services.engine.records import DagRecord, InstanceRecord, RunRecord
 from tradewind_services.scheduler import watchers as module
 from tradewind_services.scheduler.watchers import Watchers
 
@@ -112,5 +112,36 @@ def test_readers_that_stall_cost_no_more_memory_and_are_told_to_read_again(monke
         assert (await anext(streams[0])).read_again
         commit(watchers, run(-1))
         assert (await anext(streams[0])).runs[0].run_id == "r-1"
+
+    asyncio.run(scenario())
+
+
+def test_changes_to_the_deployment_go_to_those_who_ask_and_may_see_them():
+    async def scenario():
+        watchers = Watchers()
+        request = WatchRequest(reach={"teams": ["a"]}, filter={"include_deployment": True})
+        asking, (plain, _) = watchers.watch(request), await begin(watchers)
+        await anext(asking)
+        ours, theirs = DagRecord("ours", "a", "b", False), DagRecord("theirs", "b", "b", False)
+
+        def errors(team):
+            return {"import_errors": {("b", "f"): []}, "teams_with_changed_errors": [team]}
+
+        async def news(**effects):
+            watchers.note_health("well")
+            watchers.publish(Effects(**effects))
+            told = await anext(asking)
+            return list(told.changed_dag_ids), told.import_errors_changed, told.health_changed
+
+        assert await news() == ([], False, True)
+        assert await news(dags={ours: None, theirs: None}, **errors("b")) == (
+            ["ours"],
+            False,
+            False,
+        )
+        assert await news(deleted_dags=[ours], **errors("a")) == (["ours"], True, False)
+        commit(watchers, run(1))
+        told = await anext(plain)
+        assert [field.name for field, _ in told.ListFields()] == ["runs", "resume_token"]
 
     asyncio.run(scenario())

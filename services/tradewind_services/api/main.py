@@ -29,6 +29,7 @@ from tradewind_services.api.log_service import LogServicer
 from tradewind_services.api.log_store import LogStore
 from tradewind_services.api.login.logins import Logins
 from tradewind_services.api.login.sessions import SessionServicer
+from tradewind_services.api.overview import OverviewServicer
 from tradewind_services.api.pools import PoolServicer
 from tradewind_services.api.runs import RunServicer
 from tradewind_services.api.secrets import ConnectionServicer, VariableServicer
@@ -58,6 +59,7 @@ _SERVICERS = [
     HistoryServicer,
     ImportServicer,
     LogServicer,
+    OverviewServicer,
     PoolServicer,
     QueryServicer,
     RoleServicer,

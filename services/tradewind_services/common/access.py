@@ -35,7 +35,7 @@ _REVEALING = {"include_secrets": P.SECRETS_REVEAL}
 _METHODS: dict[str, dict[str, Rule]] = {
     "grpc.reflection.v1alpha.ServerReflection": {"ServerReflectionInfo": SIGNED_IN},
     "tradewind.v1.DagService": {
-        "ListDags": filtered(P.DAGS_READ),
+        "ListDags": filtered(P.DAGS_READ, also={"failing": P.RUNS_READ, "running": P.RUNS_READ}),
         "GetDag": on_dag(P.DAGS_READ),
         "GetDagSource ListDagSources": on_dag(P.SOURCE_READ),
         "PauseDag UnpauseDag": on_dag(P.DAGS_EDIT),
@@ -60,6 +60,10 @@ _METHODS: dict[str, dict[str, Rule]] = {
         "GetGrid GetTaskDurations GetTimeline GetCalendar": on_dag(P.RUNS_READ)
     },
     "tradewind.v1.LogService": {"GetLog GetLogRange SearchLog": on_dag(P.LOGS_READ)},
+    "tradewind.v1.OverviewService": {
+        "GetOverview GetActivity GetRecentRuns": filtered(P.RUNS_READ),
+        "ListTags": filtered(P.DAGS_READ),
+    },
     "tradewind.v1.BackfillService": {
         "CreateBackfill": on_dag(P.BACKFILLS_EDIT),
         "GetBackfill": on_stored(P.RUNS_READ, "backfill", "backfill_id"),

@@ -76,6 +76,7 @@ def _apply_file(
         # A path may be longer than an index allows.
         path = as_stored(file[-MAX_KEY_LENGTH:])
         name, team = bundle.record.bundle, bundle.record.team
+        state.effects.teams_with_changed_errors.append(team)
         state.effects.import_errors[name, path] = [
             ImportErrorRecord(name, path, position, team, each.line, each.message, each.traceback)
             for position, each in enumerate(errors)

@@ -70,6 +70,7 @@ class Effects:
     # Sessions to end, with the reason.
     hang_ups: dict[int, Refusal] = field(default_factory=dict)
     replies: dict[int, pb.ExecuteResponse | Refusal] = field(default_factory=dict)
+    teams_with_changed_errors: list[str] = field(default_factory=list)
     newly_paused: list[records.DagRecord] = field(default_factory=list)
     # Faults of the engine that it contained, for the log.
     faults: list[Exception] = field(default_factory=list)

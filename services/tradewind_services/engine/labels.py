@@ -30,6 +30,7 @@ def labels_of(spec: DagSpec) -> str:
         uses += [("inlet", asset, task.task_id) for asset in task.inlets]
         uses += [("outlet", asset, task.task_id) for asset in task.outlets]
     labels = [label("tag", tag) for tag in spec.tags]
+    labels += [label("name", spec.display_name)] if spec.display_name else []
     labels += [label("owner", owner) for owner in spec.owners]
     labels += [
         label(ALIAS_LABEL if asset.is_alias else ASSET_LABEL, use, asset.name, asset.uri, task_id)

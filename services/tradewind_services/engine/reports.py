@@ -32,6 +32,12 @@ def pools(state: State, team: str) -> ExecuteResponse:
     return reply
 
 
+def health(state: State) -> tuple[bool, bool]:
+    """Whether some parser is in touch, and whether some executor is."""
+    parsers, executors = state.bundles.values(), state.executors.values()
+    return any(map(is_in_touch, parsers)), any(map(is_in_touch, executors))
+
+
 def services(state: State) -> ExecuteResponse:
     reply = ExecuteResponse(has_parser=any(map(is_in_touch, state.bundles.values())))
     for executor in state.executors.values():

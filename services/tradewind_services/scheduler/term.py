@@ -14,7 +14,7 @@ from typing import Any
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.internal.v1.errand_pb2 import Errand, ErrandResult
 from tradewind_services.common.heartbeat import Heartbeats
-from tradewind_services.engine import events
+from tradewind_services.engine import events, reports
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.engine import Engine
 from tradewind_services.engine.state import Options
@@ -177,6 +177,8 @@ class Term:
         await self._leadership.commit(effects, even_if_empty=speaks)
         metrics.COMMIT_SECONDS.observe(time.perf_counter() - began)
 
+        if beat:
+            self.watchers.note_health(reports.health(self.engine.state))
         self._send(effects)
         # The streams write now, and not after whatever this loop does next.
         await asyncio.sleep(0)

@@ -37,6 +37,9 @@ class _Commit:
     instances: dict[InstanceRecord, RunRecord]
     deleted_instances: list[InstanceRecord]
     paused: list[DagRecord]
+    dags: list[DagRecord]
+    teams_with_changed_errors: list[str]
+    health_changed: bool
     weight: int
 
 
@@ -45,6 +48,7 @@ class _Watcher:
         self._reach = read_reach(request.reach)
         self._dag_ids = frozenset(request.filter.dag_ids)
         self._run_ids = frozenset(request.filter.run_ids)
+        self.wants_deployment = request.filter.include_deployment
         # The number of the last commit that it has been shown.
         self.position = 0
 
@@ -54,6 +58,9 @@ class _Watcher:
     def sees(self, owner: RunRecord | DagRecord) -> bool:
         is_wanted = not self._dag_ids or owner.dag_id in self._dag_ids
         return is_wanted and self._reach.covers(owner.team, owner.dag_id)
+
+    def sees_team(self, team: str) -> bool:
+        return self._reach.covers(team)
 
     def sees_run(self, run: RunRecord) -> bool:
         return (not self._run_ids or run.run_id in self._run_ids) and self.sees(run)
@@ -70,6 +77,13 @@ class Watchers:
         # Records hold only committed state from a commit until the engine's next step.
         self._is_settled = False
         self._ending: str | None = None
+        self._health: object = None
+        self._health_changed = False
+
+    def note_health(self, health: object) -> None:
+        """If it is not what it was, the next commit says so."""
+        self._health_changed |= health != self._health
+        self._health = health
 
     def unsettle(self) -> None:
         self._is_settled = False
@@ -77,15 +91,23 @@ class Watchers:
     def publish(self, effects: Effects) -> None:
         self._is_settled = True
         before = self._head
-        if effects.runs or effects.instances or effects.newly_paused:
+        deployment = (
+            effects.dags or effects.deleted_dags or effects.import_errors or self._health_changed
+        )
+        if effects.runs or effects.instances or deployment:
             self._record(effects)
+            self._health_changed = False
         if not self._waiting:
             return
         touched = {run.dag_id for run in (*effects.runs, *effects.instances.values())}
         touched.update(dag.dag_id for dag in effects.newly_paused)
         # Most wait for one run of another DAG, and this is between every two tasks.
         for watcher in list(self._waiting):
-            if watcher.position != before or (touched and watcher.wants_any(touched)):
+            if (
+                watcher.position != before
+                or (touched and watcher.wants_any(touched))
+                or (deployment and watcher.wants_deployment)
+            ):
                 self._serve(watcher)
             else:
                 watcher.position = self._head
@@ -126,9 +148,11 @@ class Watchers:
             self._weight = 0
             return
         confs = sum(len(run.conf_json) for run in {*effects.runs, *effects.instances.values()})
-        weight = 1 + len(effects.runs) + len(effects.instances) + confs // KIB
+        dags = [*effects.dags, *effects.deleted_dags]
+        weight = 1 + len(effects.runs) + len(effects.instances) + len(dags) + confs // KIB
         changed = effects.runs, effects.instances, effects.deleted_instances, effects.newly_paused
-        self._journal.append(_Commit(*changed, weight))
+        deployment = dags, effects.teams_with_changed_errors, self._health_changed
+        self._journal.append(_Commit(*changed, *deployment, weight))
         self._weight += weight
         while self._weight - weight > _JOURNAL_WEIGHT:
             self._weight -= self._journal.popleft().weight
@@ -151,12 +175,25 @@ class Watchers:
         else:
             missed = list(islice(reversed(self._journal), behind))
             responses = _responses(watcher, reversed(missed))
+            if watcher.wants_deployment and (more := _deployment(watcher, missed)).ByteSize():
+                responses = responses or [WatchChangesResponse()]
+                responses[-1].MergeFrom(more)
         if responses:
             for response in responses:
                 response.resume_token = begun
             responses[-1].resume_token = self._token(self._head)
             if not (news := self._waiting.pop(watcher)).done():
                 news.set_result(responses)
+
+
+def _deployment(watcher: _Watcher, commits: list[_Commit]) -> WatchChangesResponse:
+    dags = {dag for commit in commits for dag in commit.dags}
+    teams = {team for commit in commits for team in commit.teams_with_changed_errors}
+    return WatchChangesResponse(
+        changed_dag_ids={dag.dag_id for dag in dags if watcher.sees(dag)},
+        import_errors_changed=any(map(watcher.sees_team, teams)),
+        health_changed=any(commit.health_changed for commit in commits),
+    )
 
 
 def _key(instance: InstanceRecord) -> tuple[int, str, int, int]:

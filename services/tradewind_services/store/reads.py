@@ -1,5 +1,7 @@
 """What the public API reads. Every query is bound to a team; hidden and missing answer alike."""
 
+import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +17,7 @@ from tradewind_services.engine.labels import label
 from tradewind_services.refusal import Refusal
 from tradewind_services.store import snapshots
 from tradewind_services.store.filters import Conditions, among, containing, equal, if_given
+from tradewind_services.store.overview import IS_FAILING, IS_RUNNING
 from tradewind_services.store.paging import Order, Page, Query, chosen_order, read_page
 from tradewind_services.store.recall import CURRENT_VERSION
 from tradewind_services.store.scoping import within
@@ -30,6 +33,7 @@ from tradewind_services.store.tables import (
 )
 
 _MOST_LABELS = 100
+_LONGEST_SEARCH = 300
 _DAG_ORDERS: dict[str, Order] = {
     "dag_id": [dags.c.dag_id],
     "next_run_after": [or_last(dags.c.next_run_after).label("due_order"), dags.c.dag_id],
@@ -62,8 +66,32 @@ def page_of_dags(connection: Connection, reach: Reach, request: ListDagsRequest)
         *among(dags.c.bundle, request.bundles),
         *_labelled("tag", request.tags, and_ if request.all_tags else or_),
         *_labelled("owner", request.owners, or_),
+        *_matching(request.search),
+        *([IS_FAILING] if request.failing else []),
+        *([IS_RUNNING] if request.running else []),
     )
     return read_page(connection, query, order, request, descending=descending)
+
+
+def _matching(search: str) -> Conditions:
+    if len(search) > _LONGEST_SEARCH:
+        message = f"A search takes at most {_LONGEST_SEARCH} characters."
+        raise Refusal("INVALID_ARGUMENT", message, reason=Reason.TOO_LARGE, field="search")
+    return [
+        or_(*containing(dags.c.dag_id, word), dag_versions.c.labels.op("~*")(_in_a_label(word)))
+        for word in set(search.split())
+    ]
+
+
+def _in_a_label(word: str) -> str:
+    """A pattern. Labels are JSON, in which a letter beyond ASCII is an escape that has no case."""
+
+    def spellings(letter: str) -> str:
+        cases = {letter} if letter.isascii() else {letter, letter.lower(), letter.upper()}
+        return "|".join(re.escape(json.dumps(each)[1:-1]) for each in sorted(cases))
+
+    start = r'\["(?:tag|name)", "(?:[^"\\]|\\[^u]|\\u....)*'
+    return start + "".join(f"(?:{spellings(letter)})" for letter in word)
 
 
 def _labelled(kind: str, words: Sequence[str], join: Any) -> Conditions:

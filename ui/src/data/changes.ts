@@ -18,6 +18,7 @@ export class Changes {
   /** DAGs that were added, edited, removed, paused or unpaused, or whose next run has moved. */
   readonly dagIds = new Set<string>();
   importErrors = false;
+  health = false;
   readonly #touched = new Set<string>();
 
   add(response: WatchChangesResponse): this {
@@ -30,7 +31,9 @@ export class Changes {
       const run = runKey(each);
       this.#touched.add(each.dagId).add(run).add(`${run}\n${each.taskId}`);
     }
-    for (const dagId of response.pausedDagIds) this.dagIds.add(dagId);
+    for (const dagId of response.changedDagIds) this.dagIds.add(dagId);
+    this.importErrors ||= response.importErrorsChanged;
+    this.health ||= response.healthChanged;
     return this;
   }
 

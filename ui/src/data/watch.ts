@@ -48,7 +48,8 @@ async function follow(signal: AbortSignal) {
   let failures = 0;
   while (!signal.aborted) {
     try {
-      const responses = stream(RunService.method.watchChanges, { resumeToken }, signal);
+      const request = { resumeToken, includeDeployment: true };
+const responses = stream(RunService.method.watchChanges, request, signal);
       for await (const response of responses) {
         if (response.readAgain || !resumeToken) {
           gathered = undefined;

@@ -34,6 +34,9 @@ class ListDagsRequest(google.protobuf.message.Message):
     OWNERS_FIELD_NUMBER: builtins.int
     BUNDLES_FIELD_NUMBER: builtins.int
     INCLUDE_INACTIVE_FIELD_NUMBER: builtins.int
+    SEARCH_FIELD_NUMBER: builtins.int
+    FAILING_FIELD_NUMBER: builtins.int
+    RUNNING_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """100 if 0, and 1,000 at most."""
     page_token: builtins.str
@@ -56,6 +59,12 @@ class ListDagsRequest(google.protobuf.message.Message):
     """Only those that have all of `tags`."""
     include_inactive: builtins.bool
     """Also those that no file defines any more."""
+    search: builtins.str
+    """Only those that have each of these words in their id, their name or a tag, in any letter case."""
+    failing: builtins.bool
+    """Only those with a failed run after which none has succeeded. It needs `runs.read`."""
+    running: builtins.bool
+    """Only those with a run that is running. It needs `runs.read`."""
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Only those that have any of these tags."""
@@ -85,9 +94,12 @@ class ListDagsRequest(google.protobuf.message.Message):
         owners: collections.abc.Iterable[builtins.str] | None = ...,
         bundles: collections.abc.Iterable[builtins.str] | None = ...,
         include_inactive: builtins.bool = ...,
+        search: builtins.str = ...,
+        failing: builtins.bool = ...,
+        running: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_paused", b"_paused", "_stale", b"_stale", "paused", b"paused", "stale", b"stale"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_paused", b"_paused", "_stale", b"_stale", "all_tags", b"all_tags", "bundles", b"bundles", "dag_id_contains", b"dag_id_contains", "include_inactive", b"include_inactive", "include_total_size", b"include_total_size", "order_by", b"order_by", "owners", b"owners", "page_size", b"page_size", "page_token", b"page_token", "paused", b"paused", "skip", b"skip", "stale", b"stale", "tags", b"tags", "team", b"team"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_paused", b"_paused", "_stale", b"_stale", "all_tags", b"all_tags", "bundles", b"bundles", "dag_id_contains", b"dag_id_contains", "failing", b"failing", "include_inactive", b"include_inactive", "include_total_size", b"include_total_size", "order_by", b"order_by", "owners", b"owners", "page_size", b"page_size", "page_token", b"page_token", "paused", b"paused", "running", b"running", "search", b"search", "skip", b"skip", "stale", b"stale", "tags", b"tags", "team", b"team"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_paused", b"_paused"]) -> typing.Literal["paused"] | None: ...
     @typing.overload

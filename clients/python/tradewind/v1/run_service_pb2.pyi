@@ -482,8 +482,11 @@ class WatchChangesRequest(google.protobuf.message.Message):
     DAG_IDS_FIELD_NUMBER: builtins.int
     RUN_IDS_FIELD_NUMBER: builtins.int
     RESUME_TOKEN_FIELD_NUMBER: builtins.int
+    INCLUDE_DEPLOYMENT_FIELD_NUMBER: builtins.int
     resume_token: builtins.str
     """From the latest response of an earlier call with the same filters. If empty, begin now."""
+    include_deployment: builtins.bool
+    """Also report changes to DAGs, to import errors and to the services' health."""
     @property
     def dag_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Every DAG if empty."""
@@ -498,8 +501,9 @@ class WatchChangesRequest(google.protobuf.message.Message):
         dag_ids: collections.abc.Iterable[builtins.str] | None = ...,
         run_ids: collections.abc.Iterable[builtins.str] | None = ...,
         resume_token: builtins.str = ...,
+        include_deployment: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dag_ids", b"dag_ids", "resume_token", b"resume_token", "run_ids", b"run_ids"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dag_ids", b"dag_ids", "include_deployment", b"include_deployment", "resume_token", b"resume_token", "run_ids", b"run_ids"]) -> None: ...
 
 global___WatchChangesRequest = WatchChangesRequest
 
@@ -517,12 +521,19 @@ class WatchChangesResponse(google.protobuf.message.Message):
     PAUSED_DAG_IDS_FIELD_NUMBER: builtins.int
     RESUME_TOKEN_FIELD_NUMBER: builtins.int
     READ_AGAIN_FIELD_NUMBER: builtins.int
+    CHANGED_DAG_IDS_FIELD_NUMBER: builtins.int
+    IMPORT_ERRORS_CHANGED_FIELD_NUMBER: builtins.int
+    HEALTH_CHANGED_FIELD_NUMBER: builtins.int
     resume_token: builtins.str
     """Where to resume once this response has been dealt with."""
     read_again: builtins.bool
     """Changes may have been missed, because another scheduler leads or the caller fell far behind or
     stayed away for minutes. Read the current state again; the stream goes on from here.
     """
+    import_errors_changed: builtins.bool
+    """With `include_deployment`: so may ListImportErrors."""
+    health_changed: builtins.bool
+    """With `include_deployment`: so may GetHealth."""
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[tradewind.v1.resources_pb2.Run]:
         """The runs that changed."""
@@ -535,6 +546,10 @@ class WatchChangesResponse(google.protobuf.message.Message):
     def paused_dag_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """DAGs that were paused since the last response; their unfinished runs will not go on."""
 
+    @property
+    def changed_dag_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """With `include_deployment`: DAGs of which GetDag may now say something else, or nothing."""
+
     def __init__(
         self,
         *,
@@ -543,8 +558,11 @@ class WatchChangesResponse(google.protobuf.message.Message):
         paused_dag_ids: collections.abc.Iterable[builtins.str] | None = ...,
         resume_token: builtins.str = ...,
         read_again: builtins.bool = ...,
+        changed_dag_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        import_errors_changed: builtins.bool = ...,
+        health_changed: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["paused_dag_ids", b"paused_dag_ids", "read_again", b"read_again", "resume_token", b"resume_token", "runs", b"runs", "task_instances", b"task_instances"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["changed_dag_ids", b"changed_dag_ids", "health_changed", b"health_changed", "import_errors_changed", b"import_errors_changed", "paused_dag_ids", b"paused_dag_ids", "read_again", b"read_again", "resume_token", b"resume_token", "runs", b"runs", "task_instances", b"task_instances"]) -> None: ...
 
 global___WatchChangesResponse = WatchChangesResponse
 
