@@ -16,8 +16,9 @@ export interface Live<Data> {
 // After a read that changes caused, the next waits this long, or for some times what that one took.
 const MIN_REST_MS = 100;
 const REST_FACTOR = 4;
-// Each further read in an unbroken series waits longer, so a busy system is read about once a second.
-const MAX_BUSY_REST_MS = 1000;
+// After so many in an unbroken series the system is busy, and is read once a second.
+const EAGER_READS = 10;
+const BUSY_REST_MS = 1000;
 
 export const queryClient = new QueryClient({
   defaultOptions: {
@@ -46,12 +47,13 @@ async function refresh(query: Query) {
   }
   const turn = { again: true };
   refreshing.set(query, turn);
-  for (let rest = MIN_REST_MS; turn.again; rest = Math.min(rest * 1.5, MAX_BUSY_REST_MS)) {
+  for (let reads = 1; turn.again; reads++) {
     // A read that is under way may have begun before the change.
     if (query.state.fetchStatus === "fetching") await query.promise?.catch(() => {});
     turn.again = false;
     const began = performance.now();
     await queryClient.invalidateQueries({ predicate: (each) => each === query });
+    const rest = reads < EAGER_READS ? MIN_REST_MS : BUSY_REST_MS;
     const pause = Math.max(rest, REST_FACTOR * (performance.now() - began));
     await new Promise((resolve) => setTimeout(resolve, pause));
   }

@@ -36,10 +36,8 @@ function keyOf(method: DescMethod, request: MessageShape<DescMessage>) {
 }
 
 function sharedOptions({ keepPrevious, ...rest }: ReadOptions) {
-  // Patches keep what did not change, and a deep comparison of thousands of rows is not free.
   return {
     ...rest,
-    structuralSharing: false,
     ...(keepPrevious && { placeholderData: keepPreviousData }),
   };
 }

@@ -138,6 +138,8 @@ rule(DagService.method.getDagSource, ({ dagId }) => ({
   stale: (changes) => changes.dagIds.has(dagId),
 }));
 
-rule(DagService.method.listDags, () => ({ stale: (changes) => changes.dagIds.size > 0 }));
+rule(DagService.method.listDags, ({ failing, running }) => ({
+  stale: (changes) => changes.dagIds.size > 0 || ((failing || running) && changes.runs.size > 0),
+}));
 
 rule(DagService.method.listImportErrors, () => ({ stale: (changes) => changes.importErrors }));

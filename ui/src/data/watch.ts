@@ -1,16 +1,19 @@
 /** The tab's one watch stream. */
 
+import { Code } from "@connectrpc/connect";
 import { useEffect, useEffectEvent } from "react";
 import { RunService } from "@/gen/tradewind/v1/run_service_pb";
 import { Changes } from "./changes";
-import { stream } from "./client";
+import { hasCode, stream } from "./client";
 import { createStore } from "./store";
 
 // Views are told at once of a change after a quiet spell, and then at most this often.
 const GATHER_MS = 80;
+// The first page waits no longer than this for the watch.
+const START_MS = 300;
 const RETRY_MS = [100, 500, 1000, 2000, 4000];
 
-export const watchStatus = createStore<"connecting" | "live" | "broken">("connecting");
+export const watchStatus = createStore<"starting" | "slow" | "live" | "broken" | "denied">("starting");
 
 interface Listener {
   onChanges(changes: Changes): void;
@@ -61,8 +64,8 @@ const responses = stream(RunService.method.watchChanges, request, signal);
         gathered = (gathered ?? new Changes()).add(response);
         if (!isGathering) deliver();
       }
-    } catch {
-      // Whatever broke it, the remedy is to call again.
+    } catch (error) {
+      if (failures > 0 && hasCode(error, Code.PermissionDenied)) return watchStatus.set("denied");
     }
     if (signal.aborted) return;
     // One break is routine: proxies close quiet streams.
@@ -81,6 +84,7 @@ export function startWatching(): () => void {
     if (!document.hidden) void follow(current.signal);
   }
   restart();
+  setTimeout(() => watchStatus.get() === "starting" && watchStatus.set("slow"), START_MS);
   document.addEventListener("visibilitychange", restart);
   return () => {
     document.removeEventListener("visibilitychange", restart);
