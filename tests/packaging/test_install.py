@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import pytest
 
@@ -63,12 +65,23 @@ def assert_runs_a_dag(standalone):
         standalone.start()
         standalone.wait_for_dags("hello")
         report = standalone.json("dags", "trigger", "hello", "--wait")
+        with urlopen(f"{standalone.json('status')['http_url']}/static/app/index.html") as page:
+            assert b'<div id="root">' in page.read()
     assert report["tasks"][0]["return_value"] == "Hello, world!"
 
 
 def test_the_wheel_has_no_airflow_package(wheel):
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
     assert {top for top in tops if "dist-info" not in top} == {"tradewind", "tradewind_services"}
+
+
+def test_the_wheel_has_the_built_ui_and_the_licences_of_what_that_bundles(wheel):
+    built = zipfile.Path(wheel, "tradewind_services/api/web/built/")
+    linked = re.findall(r'"/static/app/(.+?)"', (built / "index.html").read_text())
+    assert linked and all((built / name).exists() for name in linked)
+    notices = (built / "licenses.txt").read_text()
+    for name in ("react-dom", "@codemirror/view", "@fontsource-variable/inter"):
+        assert f"## {name} " in notices
 
 
 def test_it_runs_from_a_wheel(from_wheel, tmp_path):
@@ -99,3 +112,7 @@ def test_the_lock_names_only_the_public_index():
     }
     urls = [wheel["url"] for package in packages for wheel in package.get("wheels", [])]
     assert {urlsplit(url).hostname for url in urls} == {"files.pythonhosted.org"}
+
+
+def test_the_uis_lock_names_no_registry():
+    assert '"resolved"' not in (ROOT / "ui/package-lock.json").read_text()

@@ -39,15 +39,30 @@ export function Account() {
     <>
       {!isPhone && <Clock onClick={() => setDialog("zone")} />}
       <Menu trigger={trigger} align={isPhone ? "end" : "start"}>
-        <MenuChoices label="Theme" value={themeChoice.use()} onChange={themeChoice.set} options={THEMES} />
+        <MenuChoices
+          label="Theme"
+          value={themeChoice.use()}
+          onChange={themeChoice.set}
+          options={THEMES}
+        />
         <MenuSeparator />
-        <MenuItem icon={Globe} onSelect={() => setDialog("zone")}>Time zone <span className="muted">{useZone()}</span></MenuItem>
-        {user?.hasPassword && <MenuItem icon={KeyRound} onSelect={() => setDialog("password")}>Change password</MenuItem>}
+        <MenuItem icon={Globe} onSelect={() => setDialog("zone")}>
+          Time zone <span className="muted">{useZone()}</span>
+        </MenuItem>
+        {user?.hasPassword && (
+          <MenuItem icon={KeyRound} onSelect={() => setDialog("password")}>
+            Change password
+          </MenuItem>
+        )}
         <MenuSeparator />
         {isAnonymous ? (
-          <MenuItem icon={LogIn} onSelect={() => location.assign(signInAddress())}>Sign in</MenuItem>
+          <MenuItem icon={LogIn} onSelect={() => location.assign(signInAddress())}>
+            Sign in
+          </MenuItem>
         ) : (
-          <MenuItem icon={LogOut} onSelect={() => signOut.current?.submit()}>Sign out</MenuItem>
+          <MenuItem icon={LogOut} onSelect={() => signOut.current?.submit()}>
+            Sign out
+          </MenuItem>
         )}
       </Menu>
       <form ref={signOut} method="post" action="/logout" hidden />
@@ -61,9 +76,16 @@ function Clock({ onClick }: { onClick(): void }) {
   const zone = useZone();
   const time = formatTime(useNow(), zone, "minute").slice(-5);
   return (
-    <button type="button" title={`Times are shown in ${zone}`} className={styles.item} onClick={onClick}>
+    <button
+      type="button"
+      title={`Times are shown in ${zone}`}
+      className={styles.item}
+      onClick={onClick}
+    >
       <Globe size={16} />
-      <span className="truncate numeric">{time} {zone.split("/").at(-1)?.replaceAll("_", " ")}</span>
+      <span className="truncate numeric">
+        {time} {zone.split("/").at(-1)?.replaceAll("_", " ")}
+      </span>
     </button>
   );
 }

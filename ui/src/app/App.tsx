@@ -16,14 +16,28 @@ export function App() {
   const isStarting = watchStatus.use() === "starting";
   // What is read before the watch is in place has to be read again.
   if (isStarting || caller.isPending) {
-    return <>{matching((page) => <Preload page={page} />)}<Loading /></>;
+    return (
+      <>
+        {matching((page) => (
+          <Preload page={page} />
+        ))}
+        <Loading />
+      </>
+    );
   }
   return (
     <Loaded query={caller}>
       {(caller) => (
         <CallerContext value={caller}>
           <Frame>
-            <Boundary>{matching((Page) => <Page />, <NotFound />)}</Boundary>
+            <Boundary>
+              {matching(
+                (Page) => (
+                  <Page />
+                ),
+                <NotFound />,
+              )}
+            </Boundary>
           </Frame>
         </CallerContext>
       )}
@@ -36,7 +50,11 @@ type LazyPage = (typeof ROUTES)[number]["page"];
 function matching(show: (page: LazyPage) => ReactNode, otherwise?: ReactNode) {
   return (
     <Switch>
-      {ROUTES.map(({ path, page }) => <Route key={path} path={path}>{show(page)}</Route>)}
+      {ROUTES.map(({ path, page }) => (
+        <Route key={path} path={path}>
+          {show(page)}
+        </Route>
+      ))}
       <Route>{otherwise}</Route>
     </Switch>
   );

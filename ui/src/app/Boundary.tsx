@@ -15,7 +15,11 @@ const FRESH_MS = 10_000;
 /** Keeps a fault in one page from taking the navigation with it. */
 export function Boundary({ children }: { children: ReactNode }) {
   const [path] = useLocation();
-  return <ErrorBoundary FallbackComponent={Fault} resetKeys={[path]}>{children}</ErrorBoundary>;
+  return (
+    <ErrorBoundary FallbackComponent={Fault} resetKeys={[path]}>
+      {children}
+    </ErrorBoundary>
+  );
 }
 
 function Fault({ error }: FallbackProps) {
@@ -29,7 +33,11 @@ function Fault({ error }: FallbackProps) {
       <EmptyState
         icon={TriangleAlert}
         title={isMissing ? "Part of the app could not be fetched" : "The page met a fault"}
-        action={<Button icon={RefreshCw} onClick={() => location.reload()}>Reload</Button>}
+        action={
+          <Button icon={RefreshCw} onClick={() => location.reload()}>
+            Reload
+          </Button>
+        }
       >
         {isMissing
           ? "Tradewind may have been upgraded since this tab was opened."

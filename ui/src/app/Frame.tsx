@@ -35,22 +35,55 @@ export function Frame({ children }: { children: ReactNode }) {
 
   return (
     <div className={styles.frame}>
-      <a href="#main" className={styles.skip}>Skip to the content</a>
+      <a href="#main" className={styles.skip}>
+        Skip to the content
+      </a>
       <nav aria-label="Main" className={styles.bar}>
         {isPhone && (
-          <Menu align="start" trigger={<button type="button" aria-label="Pages" className={styles.item}><MenuIcon size={18} /></button>}>
-            {sections.map(({ label, href, icon }) => <MenuItem key={href} icon={icon} onSelect={() => navigate(href)}>{label}</MenuItem>)}
+          <Menu
+            align="start"
+            trigger={
+              <button type="button" aria-label="Pages" className={styles.item}>
+                <MenuIcon size={18} />
+              </button>
+            }
+          >
+            {sections.map(({ label, href, icon }) => (
+              <MenuItem key={href} icon={icon} onSelect={() => navigate(href)}>
+                {label}
+              </MenuItem>
+            ))}
           </Menu>
         )}
-        <Link href="/" className={styles.brand}><span><Wind size={16} /></span>Tradewind</Link>
-        <button type="button" aria-label="Search" aria-keyshortcuts="/ Control+K Meta+K" className={`${styles.item} ${styles.search}`} onClick={() => setSearching(true)}>
+        <Link href="/" className={styles.brand}>
+          <span>
+            <Wind size={16} />
+          </span>
+          Tradewind
+        </Link>
+        <button
+          type="button"
+          aria-label="Search"
+          aria-keyshortcuts="/ Control+K Meta+K"
+          className={`${styles.item} ${styles.search}`}
+          onClick={() => setSearching(true)}
+        >
           <Search size={16} />
-          {!isPhone && <>Search<kbd>/</kbd></>}
+          {!isPhone && (
+            <>
+              Search<kbd>/</kbd>
+            </>
+          )}
         </button>
         {!isPhone && (
           <div className={styles.links}>
             {sections.map(({ label, href, icon: Icon }) => (
-              <Link key={href} href={href} className={styles.item} aria-current={href === current ? "page" : undefined}>
+              <Link
+                key={href}
+                href={href}
+                className={styles.item}
+                aria-current={href === current ? "page" : undefined}
+              >
                 <Icon size={16} />
                 {label}
               </Link>
@@ -67,7 +100,11 @@ export function Frame({ children }: { children: ReactNode }) {
           </p>
         )}
         {children}
-        {isSearching && <Boundary><SearchDialog onClose={() => setSearching(false)} /></Boundary>}
+        {isSearching && (
+          <Boundary>
+            <SearchDialog onClose={() => setSearching(false)} />
+          </Boundary>
+        )}
       </main>
     </div>
   );
@@ -77,6 +114,8 @@ function opensSearch(event: KeyboardEvent): boolean {
   if (event.ctrlKey || event.metaKey) return event.key === "k";
   // The path's first element, since the code editor is in a shadow root.
   const target = event.composedPath()[0] as HTMLElement;
-  const isTyping = target.isContentEditable || target.matches("textarea, input:not([type=checkbox], [type=radio])");
+  const isTyping =
+    target.isContentEditable ||
+    target.matches("textarea, input:not([type=checkbox], [type=radio])");
   return event.key === "/" && !isTyping;
 }

@@ -25,13 +25,32 @@ export function PasswordDialog({ onClose }: { onClose(): void }) {
       onClose={onClose}
     >
       <Field label="Current password">
-        <Input type="password" autoComplete="current-password" required value={currentPassword} onChange={(event) => setCurrent(event.target.value)} />
+        <Input
+          type="password"
+          autoComplete="current-password"
+          required
+          value={currentPassword}
+          onChange={(event) => setCurrent(event.target.value)}
+        />
       </Field>
       <Field label="New password" hint="At least 12 characters.">
-        <Input type="password" autoComplete="new-password" required minLength={12} value={password} onChange={(event) => setPassword(event.target.value)} />
+        <Input
+          type="password"
+          autoComplete="new-password"
+          required
+          minLength={12}
+          value={password}
+          onChange={(event) => setPassword(event.target.value)}
+        />
       </Field>
       <Field label="New password again" error={!password.startsWith(repeated) && "The two differ."}>
-        <Input type="password" autoComplete="new-password" required value={repeated} onChange={(event) => setRepeated(event.target.value)} />
+        <Input
+          type="password"
+          autoComplete="new-password"
+          required
+          value={repeated}
+          onChange={(event) => setRepeated(event.target.value)}
+        />
       </Field>
     </ConfirmDialog>
   );

@@ -27,12 +27,26 @@ export function Picker({ label, text, onType, choices, onPick, onClose }: Props)
     <Dialog.Root open onOpenChange={onClose}>
       <Dialog.Portal>
         <Dialog.Backdrop className={overlays.backdrop} />
-        <Dialog.Popup aria-label={label} className={clsx(overlays.dialog, overlays.medium, styles.picker)}>
-          <Autocomplete.Root open inline mode="none" autoHighlight="always" keepHighlight items={choices} value={text} onValueChange={(text, { reason }) => reason === "input-change" && onType(text)}>
+        <Dialog.Popup
+          aria-label={label}
+          className={clsx(overlays.dialog, overlays.medium, styles.picker)}
+        >
+          <Autocomplete.Root
+            open
+            inline
+            mode="none"
+            autoHighlight="always"
+            keepHighlight
+            items={choices}
+            value={text}
+            onValueChange={(text, { reason }) => reason === "input-change" && onType(text)}
+          >
             <div className={styles.field}>
               <Search size={17} />
               <Autocomplete.Input aria-label={label} placeholder={label} maxLength={250} />
-              <Dialog.Close aria-label="Close"><kbd>Esc</kbd></Dialog.Close>
+              <Dialog.Close aria-label="Close">
+                <kbd>Esc</kbd>
+              </Dialog.Close>
             </div>
             <Autocomplete.List aria-label="Matches" className={styles.list}>
               {(choice: Choice) => (
@@ -51,7 +65,9 @@ export function Picker({ label, text, onType, choices, onPick, onClose }: Props)
                 </Autocomplete.Item>
               )}
             </Autocomplete.List>
-            {choices.length === 0 && <p className={styles.none}>Nothing matches. Try fewer words.</p>}
+            {choices.length === 0 && (
+              <p className={styles.none}>Nothing matches. Try fewer words.</p>
+            )}
           </Autocomplete.Root>
         </Dialog.Popup>
       </Dialog.Portal>

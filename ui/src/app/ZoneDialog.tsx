@@ -8,7 +8,12 @@ const MOST_SHOWN = 12;
 
 export default function ZoneDialog({ onClose }: { onClose(): void }) {
   const [text, setText] = useState("");
-  const zones = new Set([zoneChoice.get(), browserZone, "UTC", ...Intl.supportedValuesOf("timeZone")]);
+  const zones = new Set([
+    zoneChoice.get(),
+    browserZone,
+    "UTC",
+    ...Intl.supportedValuesOf("timeZone"),
+  ]);
   const matches = bestMatches([...zones], text, (zone) => [zone]);
   // Browsers know more names than they list, such as Asia/Kolkata.
   if (matches.length === 0 && isZone(text.trim())) matches.push(text.trim());
@@ -17,5 +22,14 @@ export default function ZoneDialog({ onClose }: { onClose(): void }) {
     label: zone.replaceAll("_", " "),
     detail: `${zone === browserZone ? "This browser's · " : ""}${formatTime(Date.now(), zone, "minute")}`,
   }));
-  return <Picker label="Time zone" text={text} onType={setText} choices={choices} onPick={zoneChoice.set} onClose={onClose} />;
+  return (
+    <Picker
+      label="Time zone"
+      text={text}
+      onType={setText}
+      choices={choices}
+      onPick={zoneChoice.set}
+      onClose={onClose}
+    />
+  );
 }

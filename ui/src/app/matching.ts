@@ -1,5 +1,9 @@
 /** The items whose text holds every word, with the closest first. */
-export function bestMatches<Item>(items: Item[], search: string, textOf: (item: Item) => string[]): Item[] {
+export function bestMatches<Item>(
+  items: Item[],
+  search: string,
+  textOf: (item: Item) => string[],
+): Item[] {
   const wanted = plain(search);
   const words = wanted.split(" ");
   return items
@@ -11,7 +15,10 @@ export function bestMatches<Item>(items: Item[], search: string, textOf: (item: 
 }
 
 function plain(text: string): string {
-  return text.toLowerCase().replace(/[\s_]+/g, " ").trim();
+  return text
+    .toLowerCase()
+    .replace(/[\s_]+/g, " ")
+    .trim();
 }
 
 function rankOf(name: string, wanted: string): number {

@@ -19,26 +19,45 @@ function placeOf({ bundle, file, line }: ImportError): string {
 /** A notice of the files that do not load, if there are any, which opens to all their errors. */
 export function ImportErrors({ team }: { team: string }) {
   const enabled = useCan()("source.read", team || undefined);
-  const errors = usePagedRpc(DagService.method.listImportErrors, { team, pageSize: 20, includeTotalSize: true }, (page) => page.importErrors, { enabled });
+  const errors = usePagedRpc(
+    DagService.method.listImportErrors,
+    { team, pageSize: 20, includeTotalSize: true },
+    (page) => page.importErrors,
+    { enabled },
+  );
   const [shown, setShown] = useQueryState("show");
   const [first] = errors.items;
   if (!first || !enabled) return null;
   const title = counted(errors.total ?? 0, "import error");
   return (
     <>
-      <Notice tone="danger" action={<Button size="small" onClick={() => setShown("import-errors")}>Show {errors.total === 1 ? "the error" : "all"}</Button>}>
+      <Notice
+        tone="danger"
+        action={
+          <Button size="small" onClick={() => setShown("import-errors")}>
+            Show {errors.total === 1 ? "the error" : "all"}
+          </Button>
+        }
+      >
         <div className={styles.summary}>
           <strong>{title}</strong> <code>{placeOf(first)}</code> {first.message}
         </div>
       </Notice>
       {shown === "import-errors" && (
-        <Dialog title={title} size="large" description="A DAG whose file no longer loads keeps running its last good version. Save a fix, and its error goes away." onClose={() => setShown("")}>
+        <Dialog
+          title={title}
+          size="large"
+          description="A DAG whose file no longer loads keeps running its last good version. Save a fix, and its error goes away."
+          onClose={() => setShown("")}
+        >
           {errors.items.map((error) => (
             <article key={error.number} className={styles.error}>
               <div className="row wrap">
                 <h3 className="mono">{placeOf(error)}</h3>
                 <Badge title={`A bundle of the team ${error.team}`}>{error.bundle}</Badge>
-                <span className="muted small"><Time value={error.foundAt} relative /></span>
+                <span className="muted small">
+                  <Time value={error.foundAt} relative />
+                </span>
               </div>
               <p>{error.message}</p>
               {error.traceback && <Code code={error.traceback} maxHeight="16rem" />}

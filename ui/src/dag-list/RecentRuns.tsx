@@ -37,7 +37,9 @@ function useRecentRuns({ dagId, groups }: Props): Run[] | undefined {
     { dagIds, runsPerDag: RUNS_PER_DAG },
     {
       keepPrevious: true,
-      live: { patch: (data, changes) => withField(data, "runs", withChanges(data.runs, dagIds, changes)) },
+      live: {
+        patch: (data, changes) => withField(data, "runs", withChanges(data.runs, dagIds, changes)),
+      },
     },
   );
   return data?.runs.filter((run) => run.dagId === dagId) ?? (isError ? [] : undefined);
@@ -55,7 +57,8 @@ export function LastRun(props: Props) {
   );
 }
 
-const tookMs = ({ startedAt, endedAt }: Run) => (startedAt && endedAt ? toMs(endedAt) - toMs(startedAt) : undefined);
+const tookMs = ({ startedAt, endedAt }: Run) =>
+  startedAt && endedAt ? toMs(endedAt) - toMs(startedAt) : undefined;
 
 /** A bar for each run, as tall as it was long. A failed one bears a cross, and an open one is hollow. */
 export function RecentRuns(props: Props) {
@@ -68,10 +71,20 @@ export function RecentRuns(props: Props) {
         const state = runStateName(run.state);
         const took = tookMs(run);
         const date = formatTime(run.logicalDate ?? run.runAfter ?? 0, zone);
-        const words = [STATES[state].label, date, took !== undefined && formatDuration(took)].filter(Boolean).join(" · ");
+        const words = [STATES[state].label, date, took !== undefined && formatDuration(took)]
+          .filter(Boolean)
+          .join(" · ");
         return (
           // The keyboard reaches these runs on the DAG's page, without fourteen stops in each row.
-          <Link key={run.runId} href={runAddress(run)} tabIndex={-1} title={words} aria-label={words} data-state={state} style={{ color: stateColor(state) }}>
+          <Link
+            key={run.runId}
+            href={runAddress(run)}
+            tabIndex={-1}
+            title={words}
+            aria-label={words}
+            data-state={state}
+            style={{ color: stateColor(state) }}
+          >
             <span style={{ height: `${30 + 70 * ((took ?? longest / 2) / longest)}%` }} />
           </Link>
         );

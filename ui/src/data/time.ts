@@ -78,5 +78,7 @@ const ISO_TIME = /(?<![\w-])\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00/g;
 
 /** A sentence of the server's with its times in this zone. One that is part of a run's id stays. */
 export function withTimesIn(text: string, zone: string): string {
-  return text.replace(ISO_TIME, (iso) => (Number.isNaN(Date.parse(iso)) ? iso : formatTime(Date.parse(iso), zone)));
+  return text.replace(ISO_TIME, (iso) =>
+    Number.isNaN(Date.parse(iso)) ? iso : formatTime(Date.parse(iso), zone),
+  );
 }

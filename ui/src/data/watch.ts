@@ -13,7 +13,9 @@ const GATHER_MS = 80;
 const START_MS = 300;
 const RETRY_MS = [100, 500, 1000, 2000, 4000];
 
-export const watchStatus = createStore<"starting" | "slow" | "live" | "broken" | "denied">("starting");
+export const watchStatus = createStore<"starting" | "slow" | "live" | "broken" | "denied">(
+  "starting",
+);
 
 interface Listener {
   onChanges(changes: Changes): void;
@@ -52,7 +54,7 @@ async function follow(signal: AbortSignal) {
   while (!signal.aborted) {
     try {
       const request = { resumeToken, includeDeployment: true };
-const responses = stream(RunService.method.watchChanges, request, signal);
+      const responses = stream(RunService.method.watchChanges, request, signal);
       for await (const response of responses) {
         if (response.readAgain || !resumeToken) {
           gathered = undefined;

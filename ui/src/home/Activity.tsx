@@ -12,7 +12,10 @@ export function Activity({ team }: { team: string }) {
   const activity = useRpc(
     OverviewService.method.getActivity,
     { team },
-    { keepPrevious: true, live: { stale: ({ runs }) => [...runs.values()].some((run) => run.endedAt) } },
+    {
+      keepPrevious: true,
+      live: { stale: ({ runs }) => [...runs.values()].some((run) => run.endedAt) },
+    },
   );
   return (
     <Card title={activity.data?.capped ? "The latest runs" : "Runs in the last 24 hours"}>
@@ -23,25 +26,44 @@ export function Activity({ team }: { team: string }) {
 
 function Chart({ hours }: Pick<GetActivityResponse, "hours">) {
   const zone = useZone();
-  const total = (outcome: "succeeded" | "failed") => formatNumber(hours.reduce((sum, hour) => sum + hour[outcome], 0));
+  const total = (outcome: "succeeded" | "failed") =>
+    formatNumber(hours.reduce((sum, hour) => sum + hour[outcome], 0));
   const highest = Math.max(1, ...hours.map((hour) => hour.succeeded + hour.failed));
   const clock = (index: number) => formatTime(hours[index]?.start ?? 0, zone, "minute").slice(-5);
   return (
     <>
       <div className={styles.totals}>
-        <span><StateIcon state="success" decorative /><strong>{total("succeeded")}</strong> succeeded</span>
-        <span><StateIcon state="failed" decorative /><strong>{total("failed")}</strong> failed</span>
+        <span>
+          <StateIcon state="success" decorative />
+          <strong>{total("succeeded")}</strong> succeeded
+        </span>
+        <span>
+          <StateIcon state="failed" decorative />
+          <strong>{total("failed")}</strong> failed
+        </span>
       </div>
       <div role="img" aria-label="Runs that ended in each hour">
         <div className={styles.chart}>
           {hours.map(({ start, succeeded, failed }, index) => (
-            <div key={toMs(start ?? index)} title={`From ${clock(index)}: ${succeeded} succeeded, ${failed} failed`}>
-              {failed > 0 && <span className={styles.failed} style={{ height: `${(100 * failed) / highest}%` }} />}
+            <div
+              key={toMs(start ?? index)}
+              title={`From ${clock(index)}: ${succeeded} succeeded, ${failed} failed`}
+            >
+              {failed > 0 && (
+                <span
+                  className={styles.failed}
+                  style={{ height: `${(100 * failed) / highest}%` }}
+                />
+              )}
               {succeeded > 0 && <span style={{ height: `${(100 * succeeded) / highest}%` }} />}
             </div>
           ))}
         </div>
-        <div className={styles.axis}>{[0, 6, 12, 18].map((index) => <span key={index}>{clock(index)}</span>)}</div>
+        <div className={styles.axis}>
+          {[0, 6, 12, 18].map((index) => (
+            <span key={index}>{clock(index)}</span>
+          ))}
+        </div>
       </div>
     </>
   );

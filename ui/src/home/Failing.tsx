@@ -4,7 +4,10 @@ import { Link } from "wouter";
 import { ClearRunButton } from "@/actions/ClearRunButton";
 import { address, runAddress, taskAddress } from "@/data/addresses";
 import { counted } from "@/data/text";
-import type { GetOverviewResponse, GetOverviewResponse_Failure } from "@/gen/tradewind/v1/overview_service_pb";
+import type {
+  GetOverviewResponse,
+  GetOverviewResponse_Failure,
+} from "@/gen/tradewind/v1/overview_service_pb";
 import { Button } from "@/kit/Button";
 import { Badge } from "@/kit/feedback";
 import { StateIcon } from "@/kit/State";
@@ -24,12 +27,21 @@ export function Failing({ overview, team }: { overview: GetOverviewResponse; tea
       tone="danger"
       count={overview.failureCount}
       more={{ label: "All failed runs", href: address(["runs"], { state: "failed", team }) }}
-      empty={<><CircleCheck size={16} color="var(--success)" />No DAG is failing.</>}
+      empty={
+        <>
+          <CircleCheck size={16} color="var(--success)" />
+          No DAG is failing.
+        </>
+      }
     >
-      {shown.map((failure) => <Failure key={failure.run?.dagId} failure={failure} />)}
+      {shown.map((failure) => (
+        <Failure key={failure.run?.dagId} failure={failure} />
+      ))}
       {hidden > 0 && (
         <li className={styles.rest}>
-          <Button variant="ghost" size="small" onClick={() => setShowsAll(true)}>Show {hidden} more</Button>
+          <Button variant="ghost" size="small" onClick={() => setShowsAll(true)}>
+            Show {hidden} more
+          </Button>
         </li>
       )}
       {showsAll && overview.failureCount > shown.length && (
@@ -56,12 +68,20 @@ function Failure({ failure }: { failure: GetOverviewResponse_Failure }) {
           <span className={styles.runId}>{run.runId}</span>
         </>
       }
-      aside={<><Time value={run.endedAt} relative /><ClearRunButton dagId={run.dagId} runId={run.runId} team={run.team} /></>}
+      aside={
+        <>
+          <Time value={run.endedAt} relative />
+          <ClearRunButton dagId={run.dagId} runId={run.runId} team={run.team} />
+        </>
+      }
     >
       <Link href={task ? taskAddress(task) : runAddress(run)} className={styles.error}>
         {task && (
           <span className={styles.where}>
-            <strong className="truncate">{task.taskId}{task.mapIndex >= 0 && ` [${task.mapIndex}]`}</strong>
+            <strong className="truncate">
+              {task.taskId}
+              {task.mapIndex >= 0 && ` [${task.mapIndex}]`}
+            </strong>
             <span className="truncate muted">
               {task.tryNumber > 1 && `after ${task.tryNumber} tries `}
               {failedTaskCount > 1 && `and ${counted(failedTaskCount - 1, "other task")}`}

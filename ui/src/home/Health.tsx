@@ -9,15 +9,39 @@ import { StateIcon } from "@/kit/State";
 import styles from "./Home.module.css";
 
 const SERVICES = [
-  { key: "database", label: "Database", trouble: "The database does not answer", remedy: "Nothing runs until it does. Check Postgres, and the API's way to it." },
-  { key: "scheduler", label: "Scheduler", trouble: "No scheduler is leading", remedy: "No run or task starts until one does. Start a scheduler, or read its log." },
-  { key: "parser", label: "Parser", trouble: "No parser is in touch", remedy: "Edits to DAG files are not picked up. Start a parser, or read its log." },
-  { key: "executor", label: "Executor", trouble: "No executor is in touch", remedy: "Tasks wait until one is. Start an executor, or read its log." },
+  {
+    key: "database",
+    label: "Database",
+    trouble: "The database does not answer",
+    remedy: "Nothing runs until it does. Check Postgres, and the API's way to it.",
+  },
+  {
+    key: "scheduler",
+    label: "Scheduler",
+    trouble: "No scheduler is leading",
+    remedy: "No run or task starts until one does. Start a scheduler, or read its log.",
+  },
+  {
+    key: "parser",
+    label: "Parser",
+    trouble: "No parser is in touch",
+    remedy: "Edits to DAG files are not picked up. Start a parser, or read its log.",
+  },
+  {
+    key: "executor",
+    label: "Executor",
+    trouble: "No executor is in touch",
+    remedy: "Tasks wait until one is. Start an executor, or read its log.",
+  },
 ] as const;
 
 function useHealth() {
   const enabled = useCaller().kind !== CallerKind.ANONYMOUS;
-  const { data, isError } = useRpc(SystemService.method.getHealth, {}, { enabled, live: { stale: (changes) => changes.health } });
+  const { data, isError } = useRpc(
+    SystemService.method.getHealth,
+    {},
+    { enabled, live: { stale: (changes) => changes.health } },
+  );
   return isError ? undefined : data;
 }
 
@@ -34,7 +58,11 @@ export function Health() {
         const words = isUnknown ? "Unknown" : health[key] ? "Healthy" : "Down";
         return (
           <li key={key} title={words}>
-            <StateIcon state={isUnknown ? "none" : health[key] ? "success" : "failed"} size={13} aria-label={words} />
+            <StateIcon
+              state={isUnknown ? "none" : health[key] ? "success" : "failed"}
+              size={13}
+              aria-label={words}
+            />
             {label}
           </li>
         );
@@ -47,6 +75,8 @@ export function HealthNotice() {
   const health = useHealth();
   const down = SERVICES.filter(({ key }) => health && !health[key]);
   return (health?.scheduler ? down : down.slice(0, 1)).map(({ key, trouble, remedy }) => (
-    <Notice key={key} tone="danger" title={trouble}>{remedy}</Notice>
+    <Notice key={key} tone="danger" title={trouble}>
+      {remedy}
+    </Notice>
   ));
 }

@@ -2,7 +2,10 @@
 
 import { address, runAddress } from "@/data/addresses";
 import { runKey } from "@/data/changes";
-import type { GetOverviewResponse, GetOverviewResponse_Progress } from "@/gen/tradewind/v1/overview_service_pb";
+import type {
+  GetOverviewResponse,
+  GetOverviewResponse_Progress,
+} from "@/gen/tradewind/v1/overview_service_pb";
 import { TaskState } from "@/gen/tradewind/v1/resources_pb";
 import { StateIcon } from "@/kit/State";
 import { STATES, stateColor, taskStateName } from "@/kit/states";
@@ -15,9 +18,20 @@ type Props = { overview: GetOverviewResponse; team: string };
 type Progress = GetOverviewResponse_Progress;
 
 const MOST_SHOWN = 6;
-const ENDED = [TaskState.SUCCESS, TaskState.SKIPPED, TaskState.FAILED, TaskState.UPSTREAM_FAILED, TaskState.REMOVED];
+const ENDED = [
+  TaskState.SUCCESS,
+  TaskState.SKIPPED,
+  TaskState.FAILED,
+  TaskState.UPSTREAM_FAILED,
+  TaskState.REMOVED,
+];
 const AT_WORK = [TaskState.RUNNING, TaskState.QUEUED, TaskState.RESTARTING];
-const HELD = [TaskState.SCHEDULED, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE, TaskState.DEFERRED];
+const HELD = [
+  TaskState.SCHEDULED,
+  TaskState.UP_FOR_RETRY,
+  TaskState.UP_FOR_RESCHEDULE,
+  TaskState.DEFERRED,
+];
 
 function countIn({ taskCounts }: Progress, states: TaskState[]): number {
   return states.reduce((sum, state) => sum + (taskCounts[state] ?? 0), 0);
@@ -72,7 +86,13 @@ export function Running({ overview, team }: Props) {
       {overview.running.slice(0, MOST_SHOWN).map(
         (each) =>
           each.run && (
-            <Item key={runKey(each.run)} icon={<StateIcon state="running" />} name={each.run.dagId} href={runAddress(each.run)} aside={<Duration start={each.run.startedAt} />}>
+            <Item
+              key={runKey(each.run)}
+              icon={<StateIcon state="running" />}
+              name={each.run.dagId}
+              href={runAddress(each.run)}
+              aside={<Duration start={each.run.startedAt} />}
+            >
               <ProgressBar progress={each} />
             </Item>
           ),
@@ -82,7 +102,9 @@ export function Running({ overview, team }: Props) {
 }
 
 function ProgressBar({ progress }: { progress: Progress }) {
-  const states = [...ENDED, ...AT_WORK, ...HELD, TaskState.NONE].filter((state) => progress.taskCounts[state]);
+  const states = [...ENDED, ...AT_WORK, ...HELD, TaskState.NONE].filter(
+    (state) => progress.taskCounts[state],
+  );
   const failed = countIn(progress, [TaskState.FAILED]);
   return (
     <div className="row">
@@ -91,7 +113,10 @@ function ProgressBar({ progress }: { progress: Progress }) {
           <span
             key={state}
             title={`${STATES[taskStateName(state)].label}: ${progress.taskCounts[state]}`}
-            style={{ flexGrow: progress.taskCounts[state], background: state === TaskState.NONE ? undefined : stateColor(taskStateName(state)) }}
+            style={{
+              flexGrow: progress.taskCounts[state],
+              background: state === TaskState.NONE ? undefined : stateColor(taskStateName(state)),
+            }}
           />
         ))}
       </div>

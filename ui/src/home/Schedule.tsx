@@ -25,7 +25,10 @@ function useSchedule(team: string) {
     isPending,
     late: scheduled.filter(isLate),
     coming: scheduled.filter((dag) => !isLate(dag)),
-    more: { label: "All by next run", href: address(["dags"], { team, state: "active", order: "next_run_after" }) },
+    more: {
+      label: "All by next run",
+      href: address(["dags"], { team, state: "active", order: "next_run_after" }),
+    },
   };
 }
 
@@ -41,7 +44,17 @@ export function Late({ team }: { team: string }) {
       empty={isPending ? <span aria-busy /> : "No scheduled run is overdue."}
     >
       {late.slice(0, MOST_SHOWN).map(({ dagId, nextRunAfter }) => (
-        <Item key={dagId} icon={<AlarmClock size={16} color="var(--warning)" />} name={dagId} href={dagAddress(dagId)} aside={<span>due <Time value={nextRunAfter} relative /></span>}>
+        <Item
+          key={dagId}
+          icon={<AlarmClock size={16} color="var(--warning)" />}
+          name={dagId}
+          href={dagAddress(dagId)}
+          aside={
+            <span>
+              due <Time value={nextRunAfter} relative />
+            </span>
+          }
+        >
           <Why dagId={dagId} />
         </Item>
       ))}
@@ -53,9 +66,21 @@ export function UpNext({ team }: { team: string }) {
   const { coming, late, more, isPending } = useSchedule(team);
   if (late.length === MOST_READ) return null;
   return (
-    <Section title="Up next" more={more} empty={isPending ? <Loading /> : "No run is scheduled. A new DAG is paused until you switch it on."}>
+    <Section
+      title="Up next"
+      more={more}
+      empty={
+        isPending ? <Loading /> : "No run is scheduled. A new DAG is paused until you switch it on."
+      }
+    >
       {coming.slice(0, MOST_SHOWN).map(({ dagId, nextRunAfter }) => (
-        <Item key={dagId} icon={<CalendarClock size={16} className="muted" />} name={dagId} href={dagAddress(dagId)} aside={<Time value={nextRunAfter} relative />} />
+        <Item
+          key={dagId}
+          icon={<CalendarClock size={16} className="muted" />}
+          name={dagId}
+          href={dagAddress(dagId)}
+          aside={<Time value={nextRunAfter} relative />}
+        />
       ))}
     </Section>
   );

@@ -21,10 +21,30 @@ export function Section({ title, count, atLeast, tone, more, empty, children }: 
   return (
     <Card
       flush
-      title={<>{title} {Boolean(count) && <Badge tone={tone}>{formatNumber(count ?? 0)}{atLeast && "+"}</Badge>}</>}
-      actions={more && <Link href={more.href} className="small">{more.label}</Link>}
+      title={
+        <>
+          {title}{" "}
+          {Boolean(count) && (
+            <Badge tone={tone}>
+              {formatNumber(count ?? 0)}
+              {atLeast && "+"}
+            </Badge>
+          )}
+        </>
+      }
+      actions={
+        more && (
+          <Link href={more.href} className="small">
+            {more.label}
+          </Link>
+        )
+      }
     >
-      {Children.toArray(children).length > 0 ? <ul className={styles.list}>{children}</ul> : <div className={styles.quiet}>{empty}</div>}
+      {Children.toArray(children).length > 0 ? (
+        <ul className={styles.list}>{children}</ul>
+      ) : (
+        <div className={styles.quiet}>{empty}</div>
+      )}
     </Card>
   );
 }
@@ -45,7 +65,9 @@ export function Item({ icon, name, href, detail, aside, children }: ItemProps) {
     <li className={styles.item}>
       {icon}
       <div className={styles.headline}>
-        <Link href={href} className="truncate">{name}</Link>
+        <Link href={href} className="truncate">
+          {name}
+        </Link>
         {detail}
       </div>
       <div className={styles.aside}>{aside}</div>

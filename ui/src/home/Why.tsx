@@ -8,7 +8,9 @@ import styles from "./Home.module.css";
 /** A limit that holds the work says most. Of a run, a task's reason says more than the run's. */
 function mostTelling(findings: Finding[], runId: string): Finding | undefined {
   const own = findings.filter((finding) => finding.runId === runId);
-  return own.find((finding) => finding.limit) ?? own.find((finding) => finding.taskId) ?? own.at(-1);
+  return (
+    own.find((finding) => finding.limit) ?? own.find((finding) => finding.taskId) ?? own.at(-1)
+  );
 }
 
 /** Why a run does not go on or, with no run, why its DAG gets none. */

@@ -24,11 +24,21 @@ export default function Home() {
     {
       enabled: readsRuns,
       keepPrevious: true,
-      live: { stale: ({ runs, instances, dagIds }) => runs.size + instances.size + dagIds.size > 0 },
+      live: {
+        stale: ({ runs, instances, dagIds }) => runs.size + instances.size + dagIds.size > 0,
+      },
     },
   );
   return (
-    <Page title="Home" actions={<><Health /><TeamFilter /></>}>
+    <Page
+      title="Home"
+      actions={
+        <>
+          <Health />
+          <TeamFilter />
+        </>
+      }
+    >
       <HealthNotice />
       <ImportErrors team={team} />
       {readsRuns ? (
@@ -51,7 +61,9 @@ export default function Home() {
           </div>
         </div>
       ) : (
-        <EmptyState icon={Lock} title="You may not see any runs yet">Ask an administrator for a role in your team.</EmptyState>
+        <EmptyState icon={Lock} title="You may not see any runs yet">
+          Ask an administrator for a role in your team.
+        </EmptyState>
       )}
     </Page>
   );

@@ -1,5 +1,5 @@
-import { useQueryState } from "@/data/location";
 import { useCaller } from "@/data/caller";
+import { useQueryState } from "@/data/location";
 import { Select } from "./fields";
 
 /** The teams in which the caller may do something. */

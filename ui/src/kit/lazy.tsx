@@ -18,6 +18,7 @@ export function lazy<Props extends object>(
   );
   const preload = () =>
     load().then(loaded.set, (cause) => loaded.set(new MissingChunk(`${cause}`, { cause })));
+  // biome-ignore lint/correctness/noComponentHookFactories: it is called once, by a module.
   function Lazy(props: Props) {
     const module = loaded.use();
     useEffect(() => void preload(), []);
