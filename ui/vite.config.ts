@@ -16,6 +16,7 @@ export default defineConfig({
     cssCodeSplit: false,
     license: { fileName: "licenses.txt" },
     reportCompressedSize: false,
+    chunkSizeWarningLimit: 700,
   },
   test: { include: ["src/**/*.test.ts"], setupFiles: ["src/seed.ts"], isolate: false },
 });
