@@ -8,7 +8,7 @@ import {
   Settings,
   Workflow,
 } from "lucide-react";
-import { ADMIN_SECTIONS } from "@/admin/sections";
+import { ADMIN_PAGES } from "@/admin/pages";
 import type { Can } from "@/data/caller";
 
 interface Destination {
@@ -17,13 +17,6 @@ interface Destination {
   icon: LucideIcon;
   allowed(can: Can): boolean;
 }
-
-const ADMIN_PAGES: Destination[] = Object.entries(ADMIN_SECTIONS).map(([id, { label, isFor }]) => ({
-  label,
-  href: `/admin/${id}`,
-  icon: Settings,
-  allowed: isFor,
-}));
 
 export const SECTIONS: Destination[] = [
   { label: "Home", href: "/", icon: House, allowed: () => true },
