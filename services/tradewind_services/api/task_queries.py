@@ -10,7 +10,11 @@ from sqlalchemy import Connection
 from tradewind.internal.v1.query_pb2 import Answer, Query
 from tradewind.v1 import resources_pb2
 from tradewind.v1.dag_service_pb2 import GetDagRequest
-from tradewind.v1.resources_pb2 import Variable
+from tradewind.v1.resources_pb2 import (
+    TASK_STATE_QUEUED,
+    TASK_STATE_RUNNING,
+    Variable,
+)
 from tradewind_services import messages
 from tradewind_services.api.backend import Backend
 from tradewind_services.common.access import OF_OWN_TEAM, RULES, TASK_QUERY
@@ -56,10 +60,10 @@ class TaskQueries:
                 async with self._allowed(kind, named):
                     return await backend.query(self._answer_in_team, attempt_id, query)
             case "get_xcoms" | "find_runs" | "find_task_instances":
-                return await self._read_across_dags(kind, query)
+                return await self._read_across_dags(kind, query, attempt_id)
         return await backend.query(self._answer_in_team, attempt_id, query)
 
-    async def _read_across_dags(self, kind: str, query: Query) -> Answer:
+    async def _read_across_dags(self, kind: str, query: Query, attempt_id: str) -> Answer:
         permission = RULES[TASK_QUERY + kind].permission
         assert permission
         reach = _with_own_team(await self._granted(), permission, self._backend.team)
@@ -77,6 +81,10 @@ class TaskQueries:
         else:
             rows = await run(task_data.find_instances, reach, query.find_task_instances)
             answer.task_instances.extend(messages.instance_message(row, row) for row in rows)
+            for instance, row in zip(answer.task_instances, rows, strict=True):
+                # Its executor may not have reported the start yet.
+                if row.attempt_id == attempt_id and instance.state == TASK_STATE_QUEUED:
+                    instance.state = TASK_STATE_RUNNING
             silent = set(query.find_task_instances.runs.dag_ids) - {row.dag_id for row in rows}
         for dag_id in silent:
             await self._require_visible(kind, dag_id)
