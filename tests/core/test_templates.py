@@ -3,9 +3,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings, strategies
+from jinja2 import TemplateError
 
 from tradewind import wire
 from tradewind.internal.v1.attempt_pb2 import OUTCOME_FAILED
+from tradewind.sdk.templates import Templater
 
 RECORDED = Path(__file__).parents[1] / "conformance" / "templates.jsonl"
 CASES = [json.loads(line) for line in RECORDED.read_text().splitlines()]
@@ -65,3 +68,24 @@ def test_recorded_template(folder, case):
         assert "while rendering the field 'field'" in outcome.result.reason
     else:
         assert outcome.value == [case["rendered"], case.get("type", "str")]
+
+
+PIECES = [
+    *("{{ ds }}", "{{ds}}", "{{ params.a }}", "{{ params.items }}", "{{ params.nested.b }}"),
+    *("{{ params.gone }}", "{{ params.gone.more }}", "{{ params.__class__ }}", "{{ ts }}"),
+    *("{{ none }}", "{{ ds | upper }}", "{{- ds }}", "{# ds #}", "{", "}", "\n", "\r\n", " é"),
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(strategies.lists(strategies.sampled_from(PIECES), max_size=4).map("".join))
+def test_the_short_cut_for_names_agrees_with_jinja(text):
+    task, context = Templater(), {"ds": "{{ x }}\n", "params": {"a": None, "nested": {"b": [1]}}}
+
+    def outcome(environment):
+        try:
+            return task.render_template(text, context, environment)
+        except TemplateError as error:
+            return repr(error)
+
+    assert outcome(None) == outcome(task.get_template_env())

@@ -15,20 +15,14 @@ class Parameters(NamedTuple):
     takes_any_keyword: bool
 
 
+# A file that makes many tasks mostly makes them of one function.
+_last: tuple[object, object, Parameters] | None = None
+
+
 def parameters_of(function: Callable[..., Any]) -> Parameters:
     # A plain function's code says it all, at a twentieth of the cost of `inspect.signature`.
     if type(function) is FunctionType and not function.__dict__:
-        code = function.__code__
-        count = code.co_argcount
-        names = code.co_varnames[: count + code.co_kwonlyargcount]
-        optional = names[count - len(function.__defaults__ or ()) : count]
-        return Parameters(
-            names,
-            count,
-            frozenset(names).difference(optional, function.__kwdefaults__ or ()),
-            bool(code.co_flags & inspect.CO_VARARGS),
-            bool(code.co_flags & inspect.CO_VARKEYWORDS),
-        )
+        return _parameters_of_code(function)
     try:
         every = inspect.signature(function).parameters.values()
     except ValueError:  # a built-in that does not say
@@ -41,6 +35,25 @@ def parameters_of(function: Callable[..., Any]) -> Parameters:
         any(each.kind == each.VAR_POSITIONAL for each in every),
         any(each.kind == each.VAR_KEYWORD for each in every),
     )
+
+
+def _parameters_of_code(function: FunctionType) -> Parameters:
+    global _last
+    code = function.__code__
+    defaults = (len(function.__defaults__ or ()), *(function.__kwdefaults__ or ()))
+    if (last := _last) and last[0] is code and last[1] == defaults:
+        return last[2]
+    count = code.co_argcount
+    names = code.co_varnames[: count + code.co_kwonlyargcount]
+    parameters = Parameters(
+        names,
+        count,
+        frozenset(names).difference(names[count - defaults[0] : count], defaults[1:]),
+        bool(code.co_flags & inspect.CO_VARARGS),
+        bool(code.co_flags & inspect.CO_VARKEYWORDS),
+    )
+    _last = code, defaults, parameters
+    return parameters
 
 
 def determine_kwargs(

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, partial, update_wrapper
+from functools import partial, update_wrapper
 from typing import Any, get_origin
 
 from tradewind.providers.naming import MissingProviderError
 from tradewind.rules import is_airflow_3
 from tradewind.sdk import scope
 from tradewind.sdk.assets import Asset
-from tradewind.sdk.callables import call_with_context, parameters_of
+from tradewind.sdk.callables import Parameters, call_with_context, parameters_of
 from tradewind.sdk.context import CONTEXT_KEYS
 from tradewind.sdk.exceptions import AirflowException, AirflowSkipException
 from tradewind.sdk.imports import import_string, import_target
@@ -82,16 +82,21 @@ class DecoratedOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         op_args, op_kwargs = op_args or [], op_kwargs or {}
+        parameters = parameters_of(python_callable)
         if defaults := kwargs.get("default_args"):
-            by_keyword = parameters_of(python_callable).names[len(op_args) :]
-            op_kwargs = {**{k: defaults[k] for k in by_keyword if k in defaults}, **op_kwargs}
-        call = {"python_callable": python_callable, "op_args": op_args, "op_kwargs": op_kwargs}
-        vars(self).update(call)
+            if by_keyword := parameters.names[len(op_args) :]:
+                op_kwargs = {**{k: defaults[k] for k in by_keyword if k in defaults}, **op_kwargs}
+        self.python_callable, self.op_args, self.op_kwargs = python_callable, op_args, op_kwargs
         if not self._mapped_from:
             task_id = get_unique_task_id(task_id, kwargs.get("dag"), kwargs.get("task_group"))
-        upstream = {**(kwargs_to_upstream or {}), **(call if self._shares_callable else {})}
-        super().__init__(task_id=task_id, **upstream, **kwargs)
-        _check_call(self, python_callable, len(op_args), op_kwargs)
+        if kwargs_to_upstream:
+            kwargs = dict(**kwargs_to_upstream, **kwargs)
+        if self._shares_callable:
+            kwargs["python_callable"] = python_callable
+            kwargs["op_args"], kwargs["op_kwargs"] = op_args, op_kwargs
+        kwargs["task_id"] = task_id
+        super().__init__(**kwargs)
+        _check_call(self, parameters, len(op_args), op_kwargs)
 
     def execute(self, context: Any) -> Any:
         """The assets that the function takes become inlets, and those that it returns outlets."""
@@ -112,26 +117,27 @@ def _assets_among(values: list[Any]) -> list[Asset]:
 
 
 def _check_call(
-    task: Task, function: Callable[..., Any], by_position: int, by_keyword: Collection[str]
+    task: Task, parameters: Parameters, by_position: int, by_keyword: Collection[str]
 ) -> None:
     """Refuse now a call that would fail when the task runs."""
-    parameters = parameters_of(function)
+    if not by_keyword and by_position == parameters.positional_count == len(parameters.names):
+        return
     if by_position > parameters.positional_count and not parameters.takes_any_positional:
         raise TypeError(
             f"{task.task_id}() takes {parameters.positional_count} positional arguments, but got "
             f"{by_position}"
         )
-    _check_keywords(task.task_id, function, by_keyword)
+    _check_keywords(task.task_id, parameters, by_keyword)
     filled = parameters.names[: min(by_position, parameters.positional_count)]
-    if twice := [name for name in filled if name in by_keyword]:
-        raise TypeError(f"{task.task_id}() got the argument {twice[0]!r} twice")
-    missing = parameters.required.difference(filled, by_keyword)
-    if missing := missing - CONTEXT_KEYS - ({"loop"} if task._loop_group else set()):
+    for name in filled:
+        if name in by_keyword:
+            raise TypeError(f"{task.task_id}() got the argument {name!r} twice")
+    missing = parameters.required.difference(filled, by_keyword) - CONTEXT_KEYS
+    if missing and (missing := missing - ({"loop"} if task._loop_group else set())):
         raise TypeError(f"{task.task_id}() needs the argument {min(missing)!r}")
 
 
-def _check_keywords(name: str, function: Callable[..., Any], keywords: Collection[str]) -> None:
-    parameters = parameters_of(function)
+def _check_keywords(name: str, parameters: Parameters, keywords: Collection[str]) -> None:
     if not parameters.takes_any_keyword:
         for keyword in keywords:
             if keyword not in parameters.names:
@@ -153,12 +159,12 @@ class TaskDecorator:
         self.function = function
         self.operator_class = operator_class
         self.kwargs = dict(kwargs)
+        self._multiple_outputs: bool | None = None
         self.is_setup = self.is_teardown = self.on_failure_fail_dagrun = False
 
-    @cached_property
-    def multiple_outputs(self) -> bool:
-        """Unless it is given, true for a function that says that it returns a dict."""
-        returns = getattr(self.function, "__annotations__", {}).get("return")
+    def _returns_mapping(self) -> bool:
+        if (returns := getattr(self.function, "__annotations__", {}).get("return")) is None:
+            return False
         if isinstance(returns, str):
             if _MAPPING_ANNOTATION.fullmatch(returns):
                 return True
@@ -166,9 +172,21 @@ class TaskDecorator:
         kind = get_origin(returns) or returns
         return isinstance(kind, type) and issubclass(kind, Mapping)
 
+    @property
+    def multiple_outputs(self) -> bool:
+        """Unless it is given, true for a function that says that it returns a dict."""
+        if self._multiple_outputs is None:
+            self._multiple_outputs = self._returns_mapping()
+        return self._multiple_outputs
+
+    @multiple_outputs.setter
+    def multiple_outputs(self, value: bool) -> None:
+        self._multiple_outputs = value
+
     def __call__(self, *args: Any, **kwargs: Any) -> PlainXComArg:
         arguments = self._arguments()
-        arguments["op_kwargs"] = {**arguments.get("op_kwargs", {}), **kwargs}
+        shared = arguments.get("op_kwargs")
+        arguments["op_kwargs"] = {**shared, **kwargs} if shared else kwargs
         return self._finish(self.operator_class(op_args=args, **arguments))
 
     def _arguments(self) -> dict[str, Any]:
@@ -186,21 +204,22 @@ class TaskDecorator:
             task.as_teardown(on_failure_fail_dagrun=self.on_failure_fail_dagrun)
         if self.function.__doc__ and not (task.doc or task.doc_md):
             task.doc_md = self.function.__doc__
-        return task.output
+        return PlainXComArg(task)
 
     def override(self, **kwargs: Any) -> "TaskDecorator":
-        changed = TaskDecorator(self.function, self.operator_class, {**self.kwargs, **kwargs})
-        changed.is_setup, changed.is_teardown = self.is_setup, self.is_teardown
+        changed = object.__new__(TaskDecorator)
+        changed.__dict__ = vars(self).copy()
+        changed.kwargs = {**self.kwargs, **kwargs}
         fails_run = changed.kwargs.pop("on_failure_fail_dagrun", self.on_failure_fail_dagrun)
         changed.on_failure_fail_dagrun = fails_run
         return changed
 
     def partial(self, **kwargs: Any) -> "TaskDecorator":
-        _check_keywords(self.function.__name__, self.function, kwargs)
+        _check_keywords(self.function.__name__, parameters_of(self.function), kwargs)
         return self.override(op_kwargs={**self.kwargs.get("op_kwargs", {}), **kwargs})
 
     def expand(self, **columns: Any) -> PlainXComArg:
-        _check_keywords(self.function.__name__, self.function, columns)
+        _check_keywords(self.function.__name__, parameters_of(self.function), columns)
         refuse_repeats(self.kwargs.get("op_kwargs", ()), columns)
         return self._expand(Product(columns), strict=True)
 

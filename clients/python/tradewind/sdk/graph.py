@@ -16,6 +16,8 @@ class Node:
     """What may stand on either side of `>>`: a task, its output, a group or a label."""
 
     _is_task = False
+    # It stands for its one `operator`.
+    _is_output = False
 
     @property
     def roots(self) -> Sequence["Task"]:
@@ -83,6 +85,8 @@ def connect(
     for node in _each(upstream):
         if getattr(node, "_is_task", False):
             sources.append(node)
+        elif getattr(node, "_is_output", False):
+            sources.append(node.operator)
         elif isinstance(node, EdgeModifier):
             node.after += _each(downstream)
             connect(node.before, downstream, node)
@@ -93,6 +97,8 @@ def connect(
     for node in _each(downstream):
         if getattr(node, "_is_task", False):
             targets.append(node)
+        elif getattr(node, "_is_output", False):
+            targets.append(node.operator)
         elif isinstance(node, EdgeModifier):
             node.before += _each(upstream)
             connect(upstream, node.after, node)

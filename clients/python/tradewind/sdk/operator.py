@@ -38,13 +38,15 @@ def taking_defaults(init: Callable[..., None]) -> Callable[..., None]:
     """
     parameters = parameters_of(init)
     names = parameters.names[1:]
+    known = frozenset(names)
 
     @wraps(init)
     def __init__(self: "BaseOperator", *args: Any, **kwargs: Any) -> None:
         if defaults := inherited_defaults(kwargs):
-            for name in names[len(args) :]:
-                if name in defaults:
-                    kwargs.setdefault(name, defaults[name])
+            if not known.isdisjoint(defaults):
+                for name in names[len(args) :]:
+                    if name in defaults:
+                        kwargs.setdefault(name, defaults[name])
             if parameters.takes_any_keyword:
                 kwargs["default_args"] = defaults
         init(self, *args, **kwargs)
@@ -102,8 +104,8 @@ class BaseOperator(Task, Templater):
             self._own_params = params
         group = self.task_group
         if default_args or (group and (group.default_args or group.dag.default_args)):
-            place = {"dag": self._dag, "task_group": group, "default_args": default_args}
-            self._store_arguments(kwargs, inherited_defaults(place))
+            defaults = group.defaults_with(default_args) if group else default_args
+            self._store_arguments(kwargs, defaults or {})
         elif kwargs:
             self._store_arguments(kwargs, {})
 

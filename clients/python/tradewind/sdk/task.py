@@ -16,7 +16,7 @@ from tradewind.sdk.graph import Node, Nodes
 from tradewind.sdk.ids import validate_key
 from tradewind.sdk.params import ParamsDict
 from tradewind.sdk.setup_teardown import SetupTeardownBlock
-from tradewind.sdk.task_arguments import ARGUMENTS, STORED_AS, Setting, seconds
+from tradewind.sdk.task_arguments import ARGUMENTS, STORED_AS, Setting, seconds, usable_defaults
 from tradewind.sdk.xcom_arg import PlainXComArg, find_references
 from tradewind.states import TriggerRule
 
@@ -32,13 +32,7 @@ def inherited_defaults(kwargs: Mapping[str, Any]) -> Mapping[str, Any]:
     group = kwargs.get("task_group")
     dag = scope.dag_of(kwargs.get("dag"), group)
     own = kwargs.get("default_args")
-    if not dag:
-        return own or {}
-    of_group = (group or dag.open_group).default_args
-    if own or of_group:
-        return {**dag.default_args, **of_group, **(own or {})}
-    of_dag: Mapping[str, Any] = dag.default_args
-    return of_dag
+    return (group or dag.open_group).defaults_with(own) if dag else own or {}
 
 
 class Task(Node):
@@ -113,8 +107,12 @@ class Task(Node):
     def _store_arguments(self, arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
         """Store the arguments, and those of the defaults that every operator takes."""
         if defaults:
-            usable = {name: value for name, value in defaults.items() if name in ARGUMENTS}
-            arguments = {**usable, **arguments}
+            ready, others = usable_defaults(defaults)
+            for name, attribute, value in ready:
+                if name not in arguments:
+                    setattr(self, attribute, value)
+            if others:
+                arguments = {**others, **arguments}
             if shared := defaults.get("params"):
                 self._own_params = {**(self._own_params or {}), **shared}
         for name, value in arguments.items():
@@ -153,10 +151,8 @@ class Task(Node):
 
     def set_xcomargs_dependencies(self) -> None:
         """Depend on every task whose output is among this one's arguments."""
-        if sources := [
-            reference.operator for reference in find_references(self._templated_inputs())
-        ]:
-            self.set_upstream(sources)
+        if references := find_references(self._templated_inputs()):
+            self.set_upstream([reference.operator for reference in references])
 
     def _templated_inputs(self) -> list[Any]:
         """The values in which other tasks' outputs and templates may stand."""

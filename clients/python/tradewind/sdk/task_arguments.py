@@ -1,9 +1,11 @@
 """The arguments that every operator takes: their defaults, and how a given value is checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from operator import is_
+from typing import Any, NamedTuple
 
 from tradewind.rules import is_airflow_3
 from tradewind.sdk.configuration import conf
@@ -118,6 +120,7 @@ ARGUMENTS: dict[str, Convert | None] = {
         ]
     ),
 }
+_MADE_FOR_EACH = ("inlets", "outlets", "executor_config", "retry_exponential_backoff")
 STORED_AS = {
     "start_date": "_given_start_date",
     "end_date": "_given_end_date",
@@ -126,6 +129,37 @@ STORED_AS = {
     "logger_name": "_logger_name",
     "task_concurrency": "max_active_tis_per_dag",
 }
+
+
+class _Defaults(NamedTuple):
+    # An argument's name, its attribute and its converted value.
+    ready: list[tuple[str, str, Any]]
+    # Those that each task converts for itself: to get a list of its own, or an error in its name.
+    others: dict[str, Any]
+
+
+# Most tasks of a file have the same `default_args`.
+_last: tuple[tuple[str, ...], list[Any], _Defaults] = ((), [], _Defaults([], {}))
+
+
+def usable_defaults(defaults: Mapping[str, Any]) -> _Defaults:
+    """Those that every operator takes."""
+    global _last
+    names, values, usable = _last
+    if names == tuple(defaults) and all(map(is_, values, defaults.values())):
+        return usable
+    usable = _Defaults([], {})
+    for name, value in defaults.items():
+        if name not in ARGUMENTS:
+            continue
+        if name not in _MADE_FOR_EACH:
+            with suppress(TypeError, ValueError):
+                converted = convert(value) if (convert := ARGUMENTS[name]) else value
+                usable.ready.append((name, STORED_AS.get(name, name), converted))
+                continue
+        usable.others[name] = value
+    _last = tuple(defaults), list(defaults.values()), usable
+    return usable
 
 
 class Setting:

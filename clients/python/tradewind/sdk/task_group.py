@@ -136,6 +136,13 @@ class TaskGroup(Node):
         self.hold_task(task)
         return task
 
+    def defaults_with(self, own: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        """The `default_args` of a task in this group that has these of its own."""
+        of_dag = self.dag.default_args
+        if self.default_args or (own and own is not of_dag):
+            return {**of_dag, **self.default_args, **(own or {})}
+        return of_dag
+
     def hold_task(self, task: "Task") -> None:
         self.children[task.task_id] = task
         task.task_group = self

@@ -1,6 +1,7 @@
 """Jinja templates in operators' fields."""
 
 import os
+import re
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime
@@ -11,6 +12,7 @@ from jinja2.nativetypes import NativeEnvironment
 from jinja2.sandbox import SandboxedEnvironment, is_internal_attribute
 
 from tradewind.sdk import scope
+from tradewind.sdk.context import CONTEXT_KEYS
 from tradewind.sdk.logs import LoggingMixin
 
 if TYPE_CHECKING:
@@ -77,6 +79,10 @@ class _Sandbox(SandboxedEnvironment):
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         # Templates may read `_private` attributes; only the interpreter's own are closed.
         return not is_internal_attribute(obj, attr)
+
+
+_LOOKUPS = _Sandbox(undefined=jinja2.StrictUndefined)
+_DOTTED_NAME = re.compile(r"\{\{ *([a-z_]+(?:\.[A-Za-z_][A-Za-z0-9_]*)*) *\}\}")
 
 
 def _only(folder: str) -> Sequence[str]:
@@ -240,6 +246,9 @@ class Templater(LoggingMixin):
         elif given is None and self._is_plain_text(text):
             # Jinja gives a plain `str` for an enum's member too.
             return str(text)
+        elif given is None and (filled := self._fill_in_names(text, context)) is not None:
+            self._was_templated = True
+            return filled
         else:
             template = self._jinja_environment(given).from_string(text)
         self._was_templated = True
@@ -264,6 +273,31 @@ class Templater(LoggingMixin):
         if self._renders_natively(dag) or (dag and dag.jinja_environment_kwargs):
             return False
         return not ("{" in text or "\r" in text or text.endswith("\n"))
+
+    def _fill_in_names(self, text: str, context: Any) -> str | None:
+        """What Jinja would make of text that has only the likes of `{{ ds }}` and `{{ ti.pid }}`.
+
+        Compiling it would cost half as much as all the rest of a short attempt. None leaves the
+        text to Jinja, which also words every error.
+        """
+        parts = _DOTTED_NAME.split(text)
+        is_usual = type(self).get_template_env is Templater.get_template_env
+        if not (is_usual and self._is_plain_text("x".join(parts[::2]))):
+            return None
+        try:
+            for index in range(1, len(parts), 2):
+                name, *attributes = parts[index].split(".")
+                if name not in CONTEXT_KEYS:
+                    return None
+                value = context[name]
+                for attribute in attributes:
+                    value = _LOOKUPS.getattr(value, attribute)
+                if isinstance(value, jinja2.Undefined):
+                    return None
+                parts[index] = str(value)
+        except Exception:
+            return None
+        return "".join(parts)
 
     def _jinja_environment(self, given: jinja2.Environment | None) -> jinja2.Environment:
         if given:

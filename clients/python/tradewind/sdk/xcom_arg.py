@@ -19,11 +19,13 @@ from tradewind.sdk.xcom_codec import decode
 if TYPE_CHECKING:
     from tradewind.sdk.task import Task
 
+_LEAVES, _COLLECTIONS = (str, int, type), (list, tuple, set)
+
 
 class XComArg(Node, Resolvable):
     def __new__(cls, *args: Any, **kwargs: Any) -> "XComArg":
         # `XComArg(task)` is `task.output`.
-        return super().__new__(PlainXComArg if cls is XComArg else cls)
+        return object.__new__(PlainXComArg if cls is XComArg else cls)
 
     def references(self) -> Iterator["PlainXComArg"]:
         raise NotImplementedError
@@ -58,6 +60,8 @@ class XComArg(Node, Resolvable):
 
 
 class PlainXComArg(XComArg):
+    _is_output = True
+
     def __init__(self, operator: "Task", key: str = XCOM_RETURN_KEY) -> None:
         scope.xcom_args_exist = True
         self.operator = operator
@@ -267,13 +271,13 @@ def find_references(value: Any) -> list[PlainXComArg]:
     seen: set[int] = set()
     pending = [value]
     for each in pending:
-        if each is None or isinstance(each, (str, int, type)) or id(each) in seen:
+        if each is None or isinstance(each, _LEAVES) or (key := id(each)) in seen:
             continue
-        seen.add(id(each))
-        if isinstance(each, Resolvable):
-            found += each.references()
-        elif isinstance(each, (list, tuple, set)):
+        seen.add(key)
+        if isinstance(each, _COLLECTIONS):
             pending += each
+        elif isinstance(each, Resolvable):
+            found += each.references()
         elif isinstance(each, dict):
             pending += each.values()
         else:
