@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -161,3 +163,28 @@ def test_hundreds_of_attempts_at_once_leak_no_descriptor(bench):
         bench.start("", str(number))
     assert all("code 7" in bench.result(str(number)).reason for number in range(200))
     assert len(os.listdir("/proc/self/fd")) <= before
+
+
+def test_forks_draw_their_own_numbers_and_show_nothing_of_the_rehearsal(bench):
+    code = """
+        import random
+        print(random.random())
+        print([each for each in (*sys.path, *os.environ.values()) if "rehearsal" in each])
+        print([name for name in sys.modules if name.startswith("dag_file")], len(sys.path_hooks))
+    """
+    bench.run(code)
+    bench.run(code, "b")
+    first, second = (bench.logs[each].decode().splitlines() for each in "ab")
+    assert first[0] != second[0]
+    assert first[1:] == ["[]", "['dag_file_tasks'] 3"]
+
+
+def test_the_rehearsed_tasks_succeed():
+    code = """if True:
+        from tradewind.runtime import child, rehearsal
+        child.preload()
+        results = rehearsal.rehearse(lambda fd: child.serve(fd, is_rehearsal=True))
+        print({(result.outcome, result.reason) for result in results})
+    """
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output == f"{{({pb.OUTCOME_SUCCESS}, '')}}\n"

@@ -17,15 +17,18 @@ import socket
 import sys
 import traceback
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
 from tradewind.rules import choose_airflow_version
+from tradewind.runtime import libraries
 from tradewind.runtime.child import preload, serve
 from tradewind.runtime.leftovers import is_alone
 from tradewind.runtime.warm_up import fill_holes_in_heap
 from tradewind_services.sandbox import huge_pages, processes
 from tradewind_services.sandbox.control import DUMP_SIGNAL, FORK, NOTE, PRELOADED, PRELOADING
+from tradewind_services.sandbox.forking import bare_fork
 from tradewind_services.sandbox.processes import libc, prctl
 
 # The exit code by which a child that did its job says that it leaves no process behind. That
@@ -44,14 +47,17 @@ _NO_SIGNALS = _SignalSet()
 _set_signal_mask = libc.sigprocmask
 
 
-def run_warm_process(watchdog_pid: int, control_fd: int, held_fds: tuple[int, ...]) -> NoReturn:
+def run_warm_process(
+    watchdog_pid: int, control_fd: int, held_fds: tuple[int, ...], needs_hooks: bool
+) -> NoReturn:
     try:
         prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
         prctl(processes.PR_SET_NAME, b"tw-python")
         signals = _open_signals(signal.SIGCHLD, _ORPHANED_SIGNAL)
         prctl(processes.PR_SET_PDEATHSIG, int(_ORPHANED_SIGNAL))
         _prepare_for_children(control_fd)
-        _WarmProcess(watchdog_pid, control_fd, signals, held_fds).serve()
+        fork = os.fork if needs_hooks or libraries.preloaded else bare_fork
+        _WarmProcess(watchdog_pid, control_fd, signals, held_fds, fork).serve()
     except (BrokenPipeError, ConnectionResetError):
         pass
     except BaseException:
@@ -123,9 +129,15 @@ def _preload_libraries(
 
 class _WarmProcess:
     def __init__(
-        self, watchdog_pid: int, control_fd: int, signals: int, held_fds: tuple[int, ...]
+        self,
+        watchdog_pid: int,
+        control_fd: int,
+        signals: int,
+        held_fds: tuple[int, ...],
+        fork: Callable[[], int],
     ) -> None:
         self._pid = os.getpid()
+        self._fork_process = fork
         self._watchdog_pid = watchdog_pid
         self._control = socket.socket(fileno=control_fd)
         self._signals = signals
@@ -164,7 +176,7 @@ class _WarmProcess:
 
     def _fork(self, number: int, channel: int, log: int) -> None:
         try:
-            pid = os.fork()
+            pid = self._fork_process()
         except OSError as error:
             os.write(log, f"Cannot start a process: {error}\n".encode())
             self._control.send(NOTE.pack(number, os.EX_OSERR))

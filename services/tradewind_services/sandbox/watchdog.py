@@ -31,9 +31,12 @@ def main(owner_fd: int, control_fd: int, deadline: float, *held_fds: int) -> Non
     if (warm_pid := os.fork()) == 0:
         os.close(owner_fd)
         _arena_keepers = huge_pages.reserve_arenas()
+        from tradewind_services.sandbox.forking import has_foreign_modules
+
+        needs_hooks = has_foreign_modules()
         from tradewind_services.sandbox.warm import run_warm_process
 
-        run_warm_process(own_pid, control_fd, held_fds)
+        run_warm_process(own_pid, control_fd, held_fds, needs_hooks)
     os.close(control_fd)
     owner = socket.socket(fileno=owner_fd)
     try:

@@ -22,7 +22,7 @@ from tradewind.sdk.policies import apply_policies
 
 def load_extensions(bundle: Bundle) -> bool:
     """Says whether there may be any."""
-    if is_extended := extensions.may_exist(bundle):
+    if is_extended := extensions.may_exist(bundle) and bundle.takes_extensions:
         plugins.load_plugins(bundle.visible_root)
     return is_extended
 

@@ -38,6 +38,8 @@ class Bundle:
         self.code_root = code_root.rstrip("/")
         self.visible_root = visible_root.rstrip("/")
         self._stale = stale
+        # False keeps plugins and policies out of the process.
+        self.takes_extensions = True
         self._code: dict[str, CodeType] = {}
         # That of the DAG file that was loaded last.
         self.module_name = ""

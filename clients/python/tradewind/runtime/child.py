@@ -3,6 +3,7 @@
 import logging
 import socket
 import sys
+from functools import partial
 
 from tradewind import supervisor
 from tradewind.compat import finder
@@ -15,8 +16,9 @@ from tradewind.runtime.bundle import Bundle
 from tradewind.runtime.libraries import ImportWatch, reseed_libraries
 from tradewind.runtime.link import Link, receive
 from tradewind.runtime.parse import FileParse
+from tradewind.runtime.rehearsal import rehearse
 from tradewind.runtime.tracebacks import summary
-from tradewind.runtime.warm_up import warm_up
+from tradewind.runtime.warm_up import import_common_modules
 from tradewind.sdk import plugins, scope
 from tradewind.sdk.configuration import conf
 from tradewind.sdk.dag import DAG
@@ -26,23 +28,23 @@ def preload() -> None:
     """Do once what every job would otherwise do for itself."""
     finder.install()
     extensions.preload()
-    warm_up()
+    import_common_modules()
     logging.basicConfig(
         stream=sys.stdout,
         level=conf.get("logging", "logging_level").upper(),
         format="[%(asctime)s] %(levelname)s %(message)s",
     )
     logging.captureWarnings(True)
+    rehearse(partial(serve, is_rehearsal=True))
 
 
-def serve(fd: int) -> None:
+def serve(fd: int, is_rehearsal: bool = False) -> None:
     """Wait for one job on the socket, and do it."""
     try:
         job = receive(fd, ToChild).job
     except ConnectionError:  # A spare that was never needed.
         return
     choose_airflow_version(job.airflow_version)
-    # `random` reseeds itself in a fork.
     reseed_libraries()
     bundle = Bundle(job.code_root, job.visible_root, job.assignment.source.stale)
     bundle.install()
@@ -51,20 +53,23 @@ def serve(fd: int) -> None:
         from tradewind.runtime import triggers
 
         triggers.serve(socket.socket(fileno=fd), lambda: plugins.load_plugins(bundle.visible_root))
-    elif kind == "errand":
+        flush_output()
+        return
+    supervisor.attach(link := Link(fd))
+    if is_rehearsal:
+        bundle.takes_extensions = False
+    else:
+        link.share_with_forks()
+    if kind == "errand":
         from tradewind.runtime.errands.hooks import run_errand
 
         # Its imports are not watched, so that they are never preloaded for tasks.
-        supervisor.attach(link := Link(fd))
         run_errand(job.errand, bundle, link)
     elif job.is_reused:
         from tradewind.runtime.reuse.serving import ReusedProcess
 
-        supervisor.attach(link := Link(fd))
         ReusedProcess(bundle, link).serve(job)
     else:
-        link = Link(fd)
-        supervisor.attach(link)
         imports = ImportWatch(link)
         bundle.on_loaded = imports.loaded
         if kind == "assignment":

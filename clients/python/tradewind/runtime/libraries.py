@@ -111,7 +111,7 @@ class ImportWatch:
 
 
 def reseed_libraries() -> None:
-    """Every task would get the same numbers from these."""
+    """Like `random`, these would give every task the same numbers."""
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
     if torch := sys.modules.get("torch"):

@@ -46,6 +46,9 @@ class Link:
         self._lock = threading.RLock()
         self._pairs = threading.local()
         self.exchanges = 0
+
+    def share_with_forks(self) -> None:
+        """This cannot be undone."""
         os.register_at_fork(
             before=self._open_pair,
             after_in_parent=self._serve_fork,

@@ -1,32 +1,19 @@
 """Work done once in the warm process, so that no fork imports, compiles or caches for itself."""
 
+import ctypes
 import gc
-import os
 import sys
 from collections.abc import Callable
-from datetime import datetime, timedelta
 from functools import partial
 from importlib import import_module
-from typing import Any
 
-from tradewind.internal.v1.attempt_pb2 import Assignment
-from tradewind.internal.v1.child_pb2 import FromChild
 from tradewind.limits import KIB, MIB
-from tradewind.runtime.dag_spec import describe_dag
-from tradewind.runtime.execution import execute, prepare
-from tradewind.runtime.task_instance import RunningTaskInstance
-from tradewind.sdk import scope
-from tradewind.sdk.dag import DAG
-from tradewind.sdk.decorators import task
-from tradewind.sdk.operators.python import PythonOperator
 
-# Python specializes a function's code in place once it has run a few times. In a fork, that
-# would copy each page that the code is on.
-_ROUNDS = 20
 # Python keeps small objects in pools, each for blocks of one size.
 _POOL_BYTES = 16 * KIB
 _LARGEST_BLOCK = 512
 _MOST_FILLER_BYTES = 1 * MIB
+_MALLOC_SIZES = (4096, 520, 120, 24)
 _fillers: list[object] = []
 
 # What ordinary DAG files import. Each name is resolved, and with it the code behind it.
@@ -64,17 +51,11 @@ _COMMON_IMPORTS = {
 }
 
 
-def warm_up() -> None:
+def import_common_modules() -> None:
     for name, attributes in _COMMON_IMPORTS.items():
         module = import_module(name)
         for attribute in attributes:
             getattr(module, attribute)
-    environment = dict(os.environ)
-    for _ in range(_ROUNDS):
-        _rehearse()
-    for name in os.environ.keys() - environment.keys():
-        del os.environ[name]
-    scope.xcom_args_exist = False
 
 
 def fill_holes_in_heap() -> None:
@@ -95,26 +76,16 @@ def fill_holes_in_heap() -> None:
             in_pool = in_pool + size if pool == previous else 0
             if in_pool > _POOL_BYTES // 2:  # Only a new pool has this much room.
                 break
+    _fill_holes_of_malloc()
 
 
-def _work(text: str, ti: Any = None) -> None:
-    pass
-
-
-def _rehearse() -> None:
-    scope.xcom_args_exist = False
-    defaults = {"retries": 1, "retry_delay": timedelta(minutes=1)}
-    for default_args in (defaults, None):
-        with DAG(
-            "d", schedule="@daily", start_date=datetime(2024, 1, 1), default_args=default_args
-        ) as dag:
-            plain = PythonOperator(task_id="plain", python_callable=_work, op_args=["text"])
-            plain >> [task(_work)("{{ ds }} {{ logical_date.year | string }}")]
-    describe_dag(dag)
-    assignment = Assignment(map_index=-1, try_number=1)
-    assignment.run.logical_date.GetCurrentTime()
-    for each in dag.tasks:
-        ti = RunningTaskInstance(Assignment.FromString(assignment.SerializeToString()), each, False)
-        execute(ti, prepare(ti))
-        ti.push_with_result("key", {"items": [1.5]})
-        FromChild(result=ti.result).SerializeToString()
+def _fill_holes_of_malloc() -> None:
+    malloc = ctypes.CDLL(None).malloc
+    malloc.restype, malloc.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
+    for size in _MALLOC_SIZES:
+        address = in_a_row = 0
+        for _ in range(_MOST_FILLER_BYTES // size):
+            previous, address = address, malloc(size)
+            in_a_row = in_a_row + size if 0 < address - previous <= 2 * size else 0
+            if in_a_row > 2 * _POOL_BYTES:
+                break
