@@ -71,6 +71,7 @@ def _with_uses(connection: Connection, reach: Reach, rows: Sequence[Any]) -> lis
             group=row.asset_group,
             extra_json=row.asset_extra,
             created_at=timestamp(row.created_at),
+            last_event_at=timestamp(row.last_event_at),
         )
         for row in rows
     ]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, literal, select
+from sqlalchemy import Connection, literal, or_, select
 
 from tradewind.v1 import asset_service_pb2 as pb
 from tradewind_services.common.permissions import Reach
@@ -30,23 +30,34 @@ _ASSET_NUMBER = select(assets.c.number).where(
     assets.c.team == _events.team, assets.c.name == _events.name
 )
 _EVENTS = select(asset_events, _ASSET_NUMBER.scalar_subquery().label("asset_number"))
+_LAST_EVENT_AT = (
+    select(_events.timestamp)
+    .where(beginning(_events.name) == beginning(assets.c.name))
+    .where(_events.name == assets.c.name, _events.team == assets.c.team)
+    .order_by(_events.timestamp.desc())
+    .limit(1)
+)
+_ASSETS = select(assets, _LAST_EVENT_AT.scalar_subquery().label("last_event_at"))
 _EVENT_ORDERS = {"created_at": [_events.timestamp, _events.number]}
 
 
 def find_asset(connection: Connection, team: str, name: str) -> Any:
-    if row := connection.execute(select(assets).filter_by(team=team, name=name)).first():
+    query = _ASSETS.where(assets.c.team == team, assets.c.name == name)
+    if row := connection.execute(query).first():
         return row
     raise Refusal("NOT_FOUND", f"No DAG of the team {team} declares an asset {name!r}.")
 
 
 def page_of_assets(connection: Connection, reach: Reach, request: pb.ListAssetsRequest) -> Page:
-    query = select(assets).where(
+    query = _ASSETS.where(
         within(reach, assets.c.team),
         *containing(assets.c.name, request.name_contains),
         *containing(assets.c.uri, request.uri_contains),
         *equal(assets.c.uri, request.uri),
         *equal(assets.c.number, request.number),
     )
+    if text := request.text:
+        query = query.where(or_(*containing(assets.c.name, text), *containing(assets.c.uri, text)))
     return read_page(connection, query, list(assets.primary_key), request)
 
 

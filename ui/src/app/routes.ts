@@ -3,7 +3,6 @@ import { lazy } from "@/kit/lazy";
 const Dag = lazy(() => import("@/dag"));
 const Task = lazy(() => import("@/task"));
 const Browse = lazy(() => import("@/browse"));
-const Assets = lazy(() => import("@/assets"));
 
 /** The first that matches is shown. A page reads its parameters with `useRouteParams`. */
 export const ROUTES = [
@@ -15,7 +14,8 @@ export const ROUTES = [
   { path: "/dags/:dagId/:view?", page: Dag },
   { path: "/runs", page: Browse },
   { path: "/tasks", page: Browse },
-  { path: "/assets/*?", page: Assets },
-  { path: "/dependencies", page: Assets },
-  { path: "/admin/*?", page: lazy(() => import("@/admin")) },
+  { path: "/assets", page: lazy(() => import("@/assets/AssetsPage")) },
+  { path: "/assets/:team/:name", page: lazy(() => import("@/assets/AssetPage")) },
+  { path: "/dependencies", page: lazy(() => import("@/assets/DependenciesPage")) },
+  { path: "/admin/:section?/:id?", page: lazy(() => import("@/admin")) },
 ];

@@ -32,7 +32,7 @@ interface Props<Row> {
   rows: Paged<Row> | readonly Row[];
   rowKey(row: Row): string;
   /** Where a click on the row leads. For the keyboard, a cell should link there too. */
-  rowHref?(row: Row): string;
+  rowHref?(row: Row): string | undefined;
   empty?: ReactNode;
   /** The keys of the chosen rows. */
   selection?: { keys: ReadonlySet<string>; onChange(keys: Set<string>): void };
@@ -83,7 +83,8 @@ export function Table<Row>(props: Props<Row>) {
     const target = event.target as Element;
     // Clicks in a row's dialogs and menus also arrive here, through their portals.
     const isOnRow = event.currentTarget.contains(target) && !target.closest("a, button, label");
-    if (rowHref && isOnRow && !getSelection()?.toString()) navigate(rowHref(row));
+    const href = rowHref?.(row);
+    if (href && isOnRow && !getSelection()?.toString()) navigate(href);
   }
 
   return (
@@ -130,7 +131,7 @@ export function Table<Row>(props: Props<Row>) {
                 data-index={index}
                 className={clsx(
                   styles.row,
-                  rowHref && styles.leads,
+                  rowHref?.(row) && styles.leads,
                   selection?.keys.has(key) && styles.selected,
                 )}
                 style={{ top: start - HEADER_HEIGHT }}

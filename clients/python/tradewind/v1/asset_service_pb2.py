@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from tradewind.v1 import resources_pb2 as tradewind_dot_v1_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n tradewind/v1/asset_service.proto\x12\x0ctradewind.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctradewind/v1/resources.proto\"\x9a\x02\n\x05\x41sset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\x03\x12\x0b\n\x03uri\x18\x04 \x01(\t\x12\r\n\x05group\x18\x05 \x01(\t\x12\x12\n\nextra_json\x18\x06 \x01(\t\x12\x19\n\x11scheduled_dag_ids\x18\x07 \x03(\t\x12\x34\n\x0fproducing_tasks\x18\x08 \x03(\x0b\x32\x1b.tradewind.v1.TaskReference\x12\x34\n\x0f\x63onsuming_tasks\x18\t \x03(\x0b\x32\x1b.tradewind.v1.TaskReference\x12.\n\ncreated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"0\n\rTaskReference\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\"\xb9\x02\n\nAssetEvent\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x14\n\x0c\x61sset_number\x18\x03 \x01(\x03\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0b\n\x03uri\x18\x05 \x01(\t\x12\r\n\x05group\x18\x06 \x01(\t\x12\x12\n\nextra_json\x18\x07 \x01(\t\x12.\n\ncreated_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rsource_dag_id\x18\t \x01(\t\x12\x15\n\rsource_run_id\x18\n \x01(\t\x12\x16\n\x0esource_task_id\x18\x0b \x01(\t\x12\x18\n\x10source_map_index\x18\x0c \x01(\x05\x12)\n\x0e\x63onsuming_runs\x18\r \x03(\x0b\x32\x11.tradewind.v1.Run\"\xbc\x01\n\x11ListAssetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x0c\n\x04team\x18\x05 \x01(\t\x12\x15\n\rname_contains\x18\x06 \x01(\t\x12\x14\n\x0curi_contains\x18\x07 \x01(\t\x12\x0b\n\x03uri\x18\x08 \x01(\t\x12\x0e\n\x06number\x18\t \x01(\x03\"\x81\x01\n\x12ListAssetsResponse\x12#\n\x06\x61ssets\x18\x01 \x03(\x0b\x32\x13.tradewind.v1.Asset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"-\n\x0fGetAssetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\"6\n\x10GetAssetResponse\x12\"\n\x05\x61sset\x18\x01 \x01(\x0b\x32\x13.tradewind.v1.Asset\"\xf0\x02\n\x16ListAssetEventsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x10\n\x08order_by\x18\x05 \x01(\t\x12\x0c\n\x04team\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\x15\n\rsource_dag_id\x18\x08 \x01(\t\x12\x15\n\rsource_run_id\x18\t \x01(\t\x12\x16\n\x0esource_task_id\x18\n \x01(\t\x12\x1d\n\x10source_map_index\x18\x0b \x01(\x05H\x00\x88\x01\x01\x12\x17\n\x0f\x63onsumer_dag_id\x18\x0c \x01(\t\x12\x17\n\x0f\x63onsumer_run_id\x18\r \x01(\t\x12+\n\ncreated_at\x18\x0e \x01(\x0b\x32\x17.tradewind.v1.TimeRangeB\x13\n\x11_source_map_index\"\x91\x01\n\x17ListAssetEventsResponse\x12.\n\x0c\x61sset_events\x18\x01 \x03(\x0b\x32\x18.tradewind.v1.AssetEvent\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"]\n\x17\x43reateAssetEventRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x12\n\nextra_json\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"I\n\x18\x43reateAssetEventResponse\x12-\n\x0b\x61sset_event\x18\x01 \x01(\x0b\x32\x18.tradewind.v1.AssetEvent2\xed\x02\n\x0c\x41ssetService\x12O\n\nListAssets\x12\x1f.tradewind.v1.ListAssetsRequest\x1a .tradewind.v1.ListAssetsResponse\x12I\n\x08GetAsset\x12\x1d.tradewind.v1.GetAssetRequest\x1a\x1e.tradewind.v1.GetAssetResponse\x12^\n\x0fListAssetEvents\x12$.tradewind.v1.ListAssetEventsRequest\x1a%.tradewind.v1.ListAssetEventsResponse\x12\x61\n\x10\x43reateAssetEvent\x12%.tradewind.v1.CreateAssetEventRequest\x1a&.tradewind.v1.CreateAssetEventResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n tradewind/v1/asset_service.proto\x12\x0ctradewind.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctradewind/v1/resources.proto\"\xcd\x02\n\x05\x41sset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\x03\x12\x0b\n\x03uri\x18\x04 \x01(\t\x12\r\n\x05group\x18\x05 \x01(\t\x12\x12\n\nextra_json\x18\x06 \x01(\t\x12\x19\n\x11scheduled_dag_ids\x18\x07 \x03(\t\x12\x34\n\x0fproducing_tasks\x18\x08 \x03(\x0b\x32\x1b.tradewind.v1.TaskReference\x12\x34\n\x0f\x63onsuming_tasks\x18\t \x03(\x0b\x32\x1b.tradewind.v1.TaskReference\x12.\n\ncreated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\rlast_event_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"0\n\rTaskReference\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\"\xb9\x02\n\nAssetEvent\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x14\n\x0c\x61sset_number\x18\x03 \x01(\x03\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0b\n\x03uri\x18\x05 \x01(\t\x12\r\n\x05group\x18\x06 \x01(\t\x12\x12\n\nextra_json\x18\x07 \x01(\t\x12.\n\ncreated_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rsource_dag_id\x18\t \x01(\t\x12\x15\n\rsource_run_id\x18\n \x01(\t\x12\x16\n\x0esource_task_id\x18\x0b \x01(\t\x12\x18\n\x10source_map_index\x18\x0c \x01(\x05\x12)\n\x0e\x63onsuming_runs\x18\r \x03(\x0b\x32\x11.tradewind.v1.Run\"\xca\x01\n\x11ListAssetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x0c\n\x04team\x18\x05 \x01(\t\x12\x15\n\rname_contains\x18\x06 \x01(\t\x12\x14\n\x0curi_contains\x18\x07 \x01(\t\x12\x0b\n\x03uri\x18\x08 \x01(\t\x12\x0e\n\x06number\x18\t \x01(\x03\x12\x0c\n\x04text\x18\n \x01(\t\"\x81\x01\n\x12ListAssetsResponse\x12#\n\x06\x61ssets\x18\x01 \x03(\x0b\x32\x13.tradewind.v1.Asset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"-\n\x0fGetAssetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\"6\n\x10GetAssetResponse\x12\"\n\x05\x61sset\x18\x01 \x01(\x0b\x32\x13.tradewind.v1.Asset\"\xf0\x02\n\x16ListAssetEventsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x10\n\x08order_by\x18\x05 \x01(\t\x12\x0c\n\x04team\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\x15\n\rsource_dag_id\x18\x08 \x01(\t\x12\x15\n\rsource_run_id\x18\t \x01(\t\x12\x16\n\x0esource_task_id\x18\n \x01(\t\x12\x1d\n\x10source_map_index\x18\x0b \x01(\x05H\x00\x88\x01\x01\x12\x17\n\x0f\x63onsumer_dag_id\x18\x0c \x01(\t\x12\x17\n\x0f\x63onsumer_run_id\x18\r \x01(\t\x12+\n\ncreated_at\x18\x0e \x01(\x0b\x32\x17.tradewind.v1.TimeRangeB\x13\n\x11_source_map_index\"\x91\x01\n\x17ListAssetEventsResponse\x12.\n\x0c\x61sset_events\x18\x01 \x03(\x0b\x32\x18.tradewind.v1.AssetEvent\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"]\n\x17\x43reateAssetEventRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04team\x18\x02 \x01(\t\x12\x12\n\nextra_json\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"I\n\x18\x43reateAssetEventResponse\x12-\n\x0b\x61sset_event\x18\x01 \x01(\x0b\x32\x18.tradewind.v1.AssetEvent2\xed\x02\n\x0c\x41ssetService\x12O\n\nListAssets\x12\x1f.tradewind.v1.ListAssetsRequest\x1a .tradewind.v1.ListAssetsResponse\x12I\n\x08GetAsset\x12\x1d.tradewind.v1.GetAssetRequest\x1a\x1e.tradewind.v1.GetAssetResponse\x12^\n\x0fListAssetEvents\x12$.tradewind.v1.ListAssetEventsRequest\x1a%.tradewind.v1.ListAssetEventsResponse\x12\x61\n\x10\x43reateAssetEvent\x12%.tradewind.v1.CreateAssetEventRequest\x1a&.tradewind.v1.CreateAssetEventResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,27 +34,27 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tradewind.v1.asset_service_
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ASSET']._serialized_start=114
-  _globals['_ASSET']._serialized_end=396
-  _globals['_TASKREFERENCE']._serialized_start=398
-  _globals['_TASKREFERENCE']._serialized_end=446
-  _globals['_ASSETEVENT']._serialized_start=449
-  _globals['_ASSETEVENT']._serialized_end=762
-  _globals['_LISTASSETSREQUEST']._serialized_start=765
-  _globals['_LISTASSETSREQUEST']._serialized_end=953
-  _globals['_LISTASSETSRESPONSE']._serialized_start=956
-  _globals['_LISTASSETSRESPONSE']._serialized_end=1085
-  _globals['_GETASSETREQUEST']._serialized_start=1087
-  _globals['_GETASSETREQUEST']._serialized_end=1132
-  _globals['_GETASSETRESPONSE']._serialized_start=1134
-  _globals['_GETASSETRESPONSE']._serialized_end=1188
-  _globals['_LISTASSETEVENTSREQUEST']._serialized_start=1191
-  _globals['_LISTASSETEVENTSREQUEST']._serialized_end=1559
-  _globals['_LISTASSETEVENTSRESPONSE']._serialized_start=1562
-  _globals['_LISTASSETEVENTSRESPONSE']._serialized_end=1707
-  _globals['_CREATEASSETEVENTREQUEST']._serialized_start=1709
-  _globals['_CREATEASSETEVENTREQUEST']._serialized_end=1802
-  _globals['_CREATEASSETEVENTRESPONSE']._serialized_start=1804
-  _globals['_CREATEASSETEVENTRESPONSE']._serialized_end=1877
-  _globals['_ASSETSERVICE']._serialized_start=1880
-  _globals['_ASSETSERVICE']._serialized_end=2245
+  _globals['_ASSET']._serialized_end=447
+  _globals['_TASKREFERENCE']._serialized_start=449
+  _globals['_TASKREFERENCE']._serialized_end=497
+  _globals['_ASSETEVENT']._serialized_start=500
+  _globals['_ASSETEVENT']._serialized_end=813
+  _globals['_LISTASSETSREQUEST']._serialized_start=816
+  _globals['_LISTASSETSREQUEST']._serialized_end=1018
+  _globals['_LISTASSETSRESPONSE']._serialized_start=1021
+  _globals['_LISTASSETSRESPONSE']._serialized_end=1150
+  _globals['_GETASSETREQUEST']._serialized_start=1152
+  _globals['_GETASSETREQUEST']._serialized_end=1197
+  _globals['_GETASSETRESPONSE']._serialized_start=1199
+  _globals['_GETASSETRESPONSE']._serialized_end=1253
+  _globals['_LISTASSETEVENTSREQUEST']._serialized_start=1256
+  _globals['_LISTASSETEVENTSREQUEST']._serialized_end=1624
+  _globals['_LISTASSETEVENTSRESPONSE']._serialized_start=1627
+  _globals['_LISTASSETEVENTSRESPONSE']._serialized_end=1772
+  _globals['_CREATEASSETEVENTREQUEST']._serialized_start=1774
+  _globals['_CREATEASSETEVENTREQUEST']._serialized_end=1867
+  _globals['_CREATEASSETEVENTRESPONSE']._serialized_start=1869
+  _globals['_CREATEASSETEVENTRESPONSE']._serialized_end=1942
+  _globals['_ASSETSERVICE']._serialized_start=1945
+  _globals['_ASSETSERVICE']._serialized_end=2310
 # @@protoc_insertion_point(module_scope)

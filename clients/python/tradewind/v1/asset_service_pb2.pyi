@@ -30,6 +30,7 @@ class Asset(google.protobuf.message.Message):
     PRODUCING_TASKS_FIELD_NUMBER: builtins.int
     CONSUMING_TASKS_FIELD_NUMBER: builtins.int
     CREATED_AT_FIELD_NUMBER: builtins.int
+    LAST_EVENT_AT_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique in its team. A dataset's name is its URI."""
     team: builtins.str
@@ -58,6 +59,10 @@ class Asset(google.protobuf.message.Message):
     def created_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was first declared."""
 
+    @property
+    def last_event_at(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When its latest event was recorded; unset if it has none."""
+
     def __init__(
         self,
         *,
@@ -71,9 +76,10 @@ class Asset(google.protobuf.message.Message):
         producing_tasks: collections.abc.Iterable[global___TaskReference] | None = ...,
         consuming_tasks: collections.abc.Iterable[global___TaskReference] | None = ...,
         created_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        last_event_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["created_at", b"created_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["consuming_tasks", b"consuming_tasks", "created_at", b"created_at", "extra_json", b"extra_json", "group", b"group", "name", b"name", "number", b"number", "producing_tasks", b"producing_tasks", "scheduled_dag_ids", b"scheduled_dag_ids", "team", b"team", "uri", b"uri"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "last_event_at", b"last_event_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["consuming_tasks", b"consuming_tasks", "created_at", b"created_at", "extra_json", b"extra_json", "group", b"group", "last_event_at", b"last_event_at", "name", b"name", "number", b"number", "producing_tasks", b"producing_tasks", "scheduled_dag_ids", b"scheduled_dag_ids", "team", b"team", "uri", b"uri"]) -> None: ...
 
 global___Asset = Asset
 
@@ -185,6 +191,7 @@ class ListAssetsRequest(google.protobuf.message.Message):
     URI_CONTAINS_FIELD_NUMBER: builtins.int
     URI_FIELD_NUMBER: builtins.int
     NUMBER_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """100 if 0, and 1,000 at most."""
     page_token: builtins.str
@@ -203,6 +210,8 @@ class ListAssetsRequest(google.protobuf.message.Message):
     """Only those with this URI."""
     number: builtins.int
     """Only the one with this number."""
+    text: builtins.str
+    """Only those whose name or URI holds this text, in any letter case."""
     def __init__(
         self,
         *,
@@ -215,8 +224,9 @@ class ListAssetsRequest(google.protobuf.message.Message):
         uri_contains: builtins.str = ...,
         uri: builtins.str = ...,
         number: builtins.int = ...,
+        text: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["include_total_size", b"include_total_size", "name_contains", b"name_contains", "number", b"number", "page_size", b"page_size", "page_token", b"page_token", "skip", b"skip", "team", b"team", "uri", b"uri", "uri_contains", b"uri_contains"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_total_size", b"include_total_size", "name_contains", b"name_contains", "number", b"number", "page_size", b"page_size", "page_token", b"page_token", "skip", b"skip", "team", b"team", "text", b"text", "uri", b"uri", "uri_contains", b"uri_contains"]) -> None: ...
 
 global___ListAssetsRequest = ListAssetsRequest
 

@@ -1,0 +1,140 @@
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { SearchX } from "lucide-react";
+import { Link } from "wouter";
+import { dagAddress } from "@/data/addresses";
+import { setQuery, useQueryString } from "@/data/location";
+import { useZone } from "@/data/preferences";
+import { usePagedRpc } from "@/data/rpc";
+import { toMs } from "@/data/time";
+import { type AuditEvent, AuditService } from "@/gen/tradewind/v1/audit_service_pb";
+import { Button } from "@/kit/Button";
+import { Badge, EmptyState } from "@/kit/feedback";
+import { Checkbox, Field, SearchInput, Select } from "@/kit/fields";
+import { Toolbar } from "@/kit/Page";
+import { Popover } from "@/kit/Popover";
+import { type Column, Table } from "@/kit/Table";
+import { DateTimeInput, Time } from "@/kit/Time";
+import styles from "../parts/admin.module.css";
+import { detailsOf } from "../parts/details";
+import { Section, useTeams } from "../parts/Section";
+
+const FILTERS = ["actor", "action", "dag", "team", "address", "denied", "since", "until"];
+
+/** A value that narrows the list to itself. */
+function only(key: string, value: string) {
+  return (
+    <button
+      type="button"
+      className={`truncate ${styles.narrowing}`}
+      title={`Only ${value}`}
+      onClick={() => setQuery({ [key]: value }, { push: true })}
+    >
+      {value}
+    </button>
+  );
+}
+
+function outcomeOf({ outcome, denied, count }: AuditEvent) {
+  if (outcome === "OK") return <span className="muted">OK</span>;
+  const words = denied ? "denied" : outcome.toLowerCase().replaceAll("_", " ");
+  return (
+    <Badge tone={denied ? "danger" : "warning"} title={outcome}>
+      {count > 1 ? `${words} ×${count}` : words}
+    </Badge>
+  );
+}
+
+const COLUMNS: Column<AuditEvent>[] = [
+  { header: "When", width: "8.75rem", cell: (event) => <Time value={event.occurredAt} /> },
+  { header: "Who", width: "minmax(6rem, 0.6fr)", cell: (event) => only("actor", event.actor) },
+  { header: "Did", width: "minmax(9rem, 0.9fr)", cell: (event) => only("action", event.action) },
+  { header: "Outcome", width: "7.5rem", cell: outcomeOf },
+  {
+    header: "On",
+    width: "minmax(6rem, 0.7fr)",
+    cell: ({ dagId, team }) => (dagId ? <Link href={dagAddress(dagId)}>{dagId}</Link> : team),
+  },
+  {
+    header: "Details",
+    width: "minmax(16rem, 2.5fr)",
+    cell: (event) => <code className={styles.wrapped}>{detailsOf(event.detailsJson)}</code>,
+  },
+  { header: "From", width: "6rem", cell: ({ address }) => address && only("address", address) },
+];
+
+export function Audit() {
+  const query = useQueryString();
+  const zone = useZone();
+  const teams = useTeams("audit.read");
+  const text = (key: string) => query.get(key)?.trim() ?? "";
+  const bind = (key: string) => ({
+    value: query.get(key) ?? "",
+    onChange: (value: string) => setQuery({ [key]: value }),
+  });
+  function time(key: string) {
+    const ms = Date.parse(text(key));
+    return Number.isNaN(ms) ? undefined : timestampFromMs(ms);
+  }
+  const request = {
+    actor: text("actor"),
+    actions: text("action") ? text("action").split(/\s*,\s*/) : [],
+    dagId: text("dag"),
+    team: text("team"),
+    address: text("address"),
+    onlyDenied: query.has("denied"),
+    since: time("since"),
+    until: time("until"),
+  };
+  const rows = usePagedRpc(AuditService.method.listAuditEvents, request, (r) => r.auditEvents);
+  const isFiltered = FILTERS.some((key) => query.has(key));
+  const clear = isFiltered && (
+    <Button onClick={() => setQuery(Object.fromEntries(FILTERS.map((key) => [key, null])))}>
+      Clear filters
+    </Button>
+  );
+  const period = <Button>{request.since || request.until ? "In a period" : "At any time"}</Button>;
+  return (
+    <Section>
+      <Toolbar end={clear}>
+        <SearchInput label="Whole username" {...bind("actor")} />
+        <SearchInput label="Action, such as TriggerRun" {...bind("action")} />
+        <SearchInput label="Whole DAG id" {...bind("dag")} />
+        {teams.length > 1 && (
+          <Select
+            aria-label="Team"
+            options={[{ value: "", label: "All teams" }, ...teams]}
+            {...bind("team")}
+          />
+        )}
+        <Popover label="Period" trigger={period}>
+          {(["since", "until"] as const).map((key) => (
+            <Field key={key} label={key === "since" ? "From" : "Until"} hint={zone}>
+              <DateTimeInput
+                value={request[key]}
+                onChange={(at) => setQuery({ [key]: at && new Date(toMs(at)).toISOString() })}
+              />
+            </Field>
+          ))}
+        </Popover>
+        <Checkbox
+          label="Only denials"
+          checked={request.onlyDenied}
+          onChange={(denied) => setQuery({ denied })}
+        />
+        {request.address && <Badge tone="info">From {request.address}</Badge>}
+      </Toolbar>
+      <Table
+        label="Audit events"
+        columns={COLUMNS}
+        rows={{ ...rows, isPending: rows.isPending || rows.hasMore }}
+        rowKey={(event) => event.eventId}
+        rowHeight={36}
+        empty={
+          <EmptyState icon={SearchX} title={isFiltered ? "No event matches" : "No events yet"}>
+            {isFiltered && "A name, an action and a DAG id must be given whole."}
+          </EmptyState>
+        }
+      />
+    </Section>
+  );
+}
