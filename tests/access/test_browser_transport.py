@@ -2,6 +2,7 @@
 
 import re
 import time
+from datetime import datetime
 
 import psutil
 import pytest
@@ -134,6 +135,40 @@ def test_signing_in_leads_back_to_the_address(site):
     address = "/dags/d/runs/a%2Fb%2Bc/tasks/t?find=x%26y"
     to_sign_in = browser_of(site).get(address, follow_redirects=True)
     assert to_sign_in.url.params["next"] == address
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("/home?tags=x", "/dags"),
+        ("/variable/list/", "/admin/variables"),
+        ("/dags/d/code", "/dags/d/source"),
+        ("/tree?dag_id=d", "/dags/d/grid"),
+        ("/dags/d/grid?tab=graph", "/dags/d/graph"),
+        ("/dags/d/grid?dag_run_id=a%2Fb", "/dags/d/runs/a%2Fb"),
+        (
+            "/dags/d/grid?dag_run_id=r&task_id=t&map_index=2&tab=logs",
+            "/dags/d/runs/r/tasks/t/mapped/2",
+        ),
+        (
+            "/log?dag_id=talks&task_id=t&map_index=-1&execution_date=2021-02-03T05:00:00+01:00",
+            "/dags/talks/runs/dated/tasks/t",
+        ),
+        ("/log?dag_id=talks&task_id=t&execution_date=never", "/dags/talks"),
+        ("/dags/d/tasks/t", "/dags/d"),
+        ("/dags/d/runs/r/details", "/dags/d/runs/r"),
+        ("/dags/d/runs/r/tasks/t/mapped/0/xcom", "/dags/d/runs/r/tasks/t/mapped/0"),
+        ("/dags/d/grid?run=r", None),
+        ("/dags/d/runs/details", None),
+        ("/dags/d/runs/r/tasks/xcom", None),
+        ("/dags/d/runs/r/tasks/group/mapped/1", None),
+        ("/runs?dag_id=d", None),
+    ],
+)
+def test_airflows_addresses_lead_to_ours(site, admin, run, theirs, ours):
+    if "2021" in theirs:
+        site.trigger("talks", run_id="dated", logical_date=datetime(2021, 2, 3, 4))
+    assert admin.get(theirs).headers.get("location") == ours
 
 
 def test_the_owners_link_works_once(site):

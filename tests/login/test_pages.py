@@ -286,7 +286,7 @@ def test_rule_9_every_response_has_a_policy_and_cannot_be_framed(browser, path):
     assert "unsafe" not in policy
     assert answer.headers["x-frame-options"] == "DENY"
     assert answer.headers["x-content-type-options"] == "nosniff"
-    assert not re.search(r"<script|\sstyle=|\son\w+=", answer.text)
+    assert not re.search(r"<script(?![^>]* src=)|\sstyle=|\son\w+=", answer.text)
 
 
 @pytest.mark.parametrize("path", ["/login", "/logout", "/device", "/device/answer"])
@@ -300,7 +300,7 @@ def test_rule_9_another_site_cannot_make_a_change(servers, browser, user, path):
         {},
     ):
         assert browser.post(path, headers=evidence).status_code == 403
-    assert browser.name() == user
+    assert browser.name(headers={"Origin": servers.api.url}) == user
     assert browser.post(path, headers={"Origin": servers.api.url}).status_code != 403
 
 

@@ -175,6 +175,8 @@ _ROUTES: dict[str, Rule] = {
     "GET /download/log": _IDENTIFIED,
     "GET /static/app/{name:path}": OPEN,
     "GET /static/{name}": OPEN,
+    # Leads from Airflow's addresses to ours.
+    "GET /{path:path}": OPEN,
     "GET /enter": OPEN,
     "GET /login": OPEN,
     "POST /login": OPEN,

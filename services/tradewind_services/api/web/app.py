@@ -28,11 +28,11 @@ def routes_of(site: Site, grpc_web: GrpcWeb, grpc_port: int) -> list[Route]:
     return [
         grpc_web.route(),
         *RestApi(site).routes(),
-        *application_routes(site),
         log_download_route(site),
         *SignInPages(site).routes(),
         *TerminalPages(site, devices).routes(),
         *TokenEndpoint(site, devices, grpc_port).routes(),
+        *application_routes(site),
     ]
 
 

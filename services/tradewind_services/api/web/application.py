@@ -3,7 +3,9 @@
 import asyncio
 import gzip
 import re
-from functools import lru_cache
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache, partial
 from http import HTTPStatus
 from pathlib import Path
 
@@ -13,7 +15,9 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 
-from tradewind_services.api.web.pages import NO_SUCH_PAGE, error_page, refusal_page
+from tradewind.v1.run_service_pb2 import ListRunsRequest
+from tradewind_services.api.web.airflow_links import our_address
+from tradewind_services.api.web.pages import NO_SUCH_PAGE, error_page, redirect, refusal_page
 from tradewind_services.api.web.site import Accepts, Site, accepts_gzip
 from tradewind_services.common.access import UI_PATHS
 from tradewind_services.common.guard import Call
@@ -32,17 +36,48 @@ _NOT_BUILT = (
 
 
 def application_routes(site: Site) -> list[Route]:
+    """The last takes every path, so they come after all others."""
     return [
-        *(site.route(f"GET {path}", _show) for path in UI_PATHS),
+        *(site.route(f"GET {path}", partial(_show, site)) for path in UI_PATHS),
         _files_route(site, "GET /static/app/{name:path}", BUILT),
         _files_route(site, "GET /static/{name}", Path(__file__).with_name("static")),
+        site.route("GET /{path:path}", partial(_elsewhere, site)),
     ]
 
 
-async def _show(request: Request, call: Call) -> Response:
-    caller = call.caller
-    if caller.kind is Kind.ANONYMOUS and not caller.reach(Permission.DAGS_READ):
+def _is_a_stranger(call: Call) -> bool:
+    return call.caller.kind is Kind.ANONYMOUS and not call.caller.reach(Permission.DAGS_READ)
+
+
+async def _elsewhere(site: Site, request: Request, call: Call) -> Response:
+    return await _if_airflows(site, request, call) or error_page(HTTPStatus.NOT_FOUND, NO_SUCH_PAGE)
+
+
+async def _if_airflows(site: Site, request: Request, call: Call) -> Response | None:
+    path, query = request.scope["raw_path"].decode("latin-1"), dict(request.query_params)
+    if not (address := our_address(path, query)):
+        return None
+    if _is_a_stranger(call):
         return refusal_page(request, unauthenticated())
+    if {"dag_id", "execution_date"} <= query.keys() and "dag_run_id" not in query:
+        # If the date is no run's, the DAG's page is the nearest thing.
+        with suppress(ValueError, OverflowError, Refusal):
+            # A `+` that nobody encoded has become a space.
+            date = datetime.fromisoformat(re.sub(r" (?=\d\d:\d\d$)", "+", query["execution_date"]))
+            wanted = ListRunsRequest(dag_id=query["dag_id"])
+            wanted.logical_date.earliest.FromDatetime(date)
+            wanted.logical_date.latest.FromDatetime(date)
+            method = "/tradewind.v1.RunService/ListRuns"
+            for run in (await site.guard.call(method, wanted, call.credential)).runs:
+                return redirect(our_address(path, query | {"dag_run_id": run.run_id}))
+    return redirect(address)
+
+
+async def _show(site: Site, request: Request, call: Call) -> Response:
+    if _is_a_stranger(call):
+        return refusal_page(request, unauthenticated())
+    if moved := await _if_airflows(site, request, call):
+        return moved
     try:
         return HTMLResponse((BUILT / "index.html").read_bytes())
     except FileNotFoundError:

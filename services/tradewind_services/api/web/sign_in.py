@@ -65,6 +65,7 @@ class SignInPages:
             "sign_in",
             refusal,
             providers=providers,
+            is_standalone=self._site.settings.owner_link_key is not None,
             has_passwords=self._logins.passwords.is_offered,
             destination=local_path(wanted),
             username=username,
