@@ -100,10 +100,8 @@ def enlarge(demo: Demo, size: Size) -> None:
     """The log is a real task's. The history is written straight to the database."""
     if (folder := demo.dags / "scale").exists():
         return
-    wanted = _count_dags(demo) + size.dags + 3
     write_dags(demo.folder / "scale", size)
-    (demo.folder / "scale").rename(folder)
-    demo.require(lambda: _count_dags(demo) >= wanted, "the DAGs")
+    _publish(demo, demo.folder / "scale", folder, size.dags + 3)
     demo.client.trigger("loud", run_id="once")
     for history in histories(size):
         demo.database.call(seed, *history)
@@ -111,5 +109,26 @@ def enlarge(demo: Demo, size: Size) -> None:
     vacuum(demo.database)
 
 
+def _publish(demo: Demo, draft: Path, place: Path, new_dags: int) -> None:
+    wanted = _count_dags(demo) + new_dags
+    draft.rename(place)
+    demo.require(lambda: _count_dags(demo) >= wanted, "the DAGs")
+
+
 def _count_dags(demo: Demo) -> int:
     return int(demo.database.call(lambda each: each.scalar(text("SELECT count(*) FROM dags"))))
+
+
+def add_busy_dags(demo: Demo, instances: int) -> None:
+    """`busy_00` to `busy_99`, with about so many task instances. The last ten are `growth`'s."""
+    dag_ids, task_ids = [f"busy_{n:02}" for n in range(100)], [f"step_{n:02}" for n in range(20)]
+    runs_each = instances // (len(dag_ids) * len(task_ids))
+    for team, own in (("default", dag_ids[:90]), ("growth", dag_ids[90:])):
+        if (file := demo.folder / team / "busy.py").exists():
+            continue
+        (draft := demo.folder / "draft").write_text(
+            _HEAD + _MANY.format(dag_ids=own, steps=task_ids)
+        )
+        _publish(demo, draft, file, len(own))
+        demo.database.call(seed, own, task_ids, runs_each, team)
+        vacuum(demo.database)

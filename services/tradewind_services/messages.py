@@ -77,7 +77,7 @@ def instance_message(row: Row, run: Row) -> pb.TaskInstance:
 
 
 def attempt_message(row: Row, *, with_fields: bool = True) -> pb.Attempt:
-    return pb.Attempt(
+    attempt = pb.Attempt(
         attempt_id=row.attempt_id,
         task_id=row.task_id,
         iteration=row.iteration,
@@ -85,16 +85,15 @@ def attempt_message(row: Row, *, with_fields: bool = True) -> pb.Attempt:
         try_number=row.try_number,
         callback=Callback.FromString(row.callback or b"").kind,
         executor=row.executor_id,
-        started_at=timestamp(row.started_at),
-        ended_at=timestamp(row.ended_at),
         outcome=row.outcome,
         reason=row.reason,
         rendered_fields_json=row.rendered_fields_json if with_fields else "",
-        links=_web_links(row.links_json),
-        queued_at=timestamp(row.queued_at),
+        links=_web_links(row.links_json) if row.links_json else None,
         pool=row.pool,
         pool_slots=row.pool_slots,
     )
+    _copy_times(row, attempt, ("queued_at", "started_at", "ended_at"))
+    return attempt
 
 
 def asset_message(row: Row) -> AssetRef:
@@ -129,7 +128,7 @@ def xcom_message(row: Row, run_id: str) -> XCom:
 def _web_links(text: str) -> dict[str, str]:
     """A task wrote these, and a page will show them, so `javascript:` must not get through."""
     try:
-        links = json.loads(text or "{}")
+        links = json.loads(text)
         return {
             name: url
             for name, url in links.items()

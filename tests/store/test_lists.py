@@ -8,7 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import insert, text
 
-from tradewind.v1.resources_pb2 import RUN_STATE_FAILED, RUN_STATE_RUNNING, TASK_STATE_FAILED
+from tradewind.v1.resources_pb2 import (
+    RUN_STATE_FAILED,
+    RUN_STATE_RUNNING,
+    TASK_STATE_FAILED,
+    TASK_STATE_RUNNING,
+)
 from tradewind.v1.run_service_pb2 import ListRunsRequest, ListTaskInstancesRequest
 from tradewind_services.common.permissions import EVERYTHING, Reach
 from tradewind_services.engine.records import DagRecord
@@ -35,6 +40,7 @@ ANALYZE;
 -- So small a table is otherwise cheaper to read whole.
 SET LOCAL random_page_cost = 1
 """
+SOME_DAYS = {"earliest": START + timedelta(days=20), "latest": START + timedelta(days=25)}
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +99,9 @@ def rows_read(db):
         (ListRunsRequest(dag_id="d1", states=[RUN_STATE_FAILED]), None),
         (ListRunsRequest(states=[RUN_STATE_RUNNING]), EVERYTHING),
         (ListRunsRequest(ended_at={"latest": START + timedelta(hours=9)}), EVERYTHING),
+        (ListRunsRequest(ended_at=SOME_DAYS), EVERYTHING),
+        (ListRunsRequest(logical_date=SOME_DAYS, order_by="ended_at desc"), EVERYTHING),
+        (ListRunsRequest(ended_at={"latest": START + timedelta(days=40)}), EVERYTHING),
         (ListRunsRequest(run_id_contains="nowhere"), EVERYTHING),
         (ListRunsRequest(dag_id="d1", include_total_size=True), None),
         (ListTaskInstancesRequest(), EVERYTHING),
@@ -138,6 +147,39 @@ def test_task_instances_are_paged_across_runs(db, short_sighted):
     request.logical_date.latest.FromDatetime(START + timedelta(days=10))
     found = [(row.run_id, row.task_id) for row in walk(db, request)]
     assert found == [(f"r{number}", task) for number in range(9, 60) for task in "ab"]
+
+
+@pytest.mark.parametrize("days", [2, 30])
+def test_a_range_of_another_time_than_the_order_finds_the_same_runs(db, short_sighted, days):
+    span = {"earliest": START + timedelta(days=10), "latest": START + timedelta(days=10 + days)}
+    by_end = list(walk(db, ListRunsRequest(ended_at=span, order_by="ended_at")))
+    by_date = list(walk(db, ListRunsRequest(ended_at=span, order_by="logical_date")))
+    assert len(by_end) > 60 * days
+    assert [row.run_key for row in by_date] == sorted(row.run_key for row in by_end)
+
+
+def test_running_instances_are_found_in_one_call_however_old_their_run(db, short_sighted):
+    row = {
+        each.name: each.type.python_type()
+        for each in tables.attempts.c
+        if not each.nullable and each.name != "queued_at"
+    }
+    run_key = db.scalar(text("SELECT min(run_key) FROM runs WHERE state = 'running'"))
+    row |= {"run_key": run_key, "task_id": "b", "map_index": -1, "queued_at": START}
+    db.execute(insert(tables.attempts).values(row))
+    page = read(
+        db, ListTaskInstancesRequest(states=[TASK_STATE_RUNNING], order_by="logical_date desc")
+    )
+    assert ([row.run_key for row in page.rows], page.next_token) == ([run_key], "")
+
+
+def test_the_instances_of_named_runs_are_found_wherever_they_lie(db):
+    def found(*run_ids):
+        request = ListTaskInstancesRequest(dag_id="d1", run_ids=run_ids, task_ids=["a"])
+        return [row.run_id for row in walk(db, request)]
+
+    assert found("r9001", "r301", "r300", "absent") == ["r301", "r9001"]
+    assert found("absent") == []
 
 
 def test_a_count_is_exact_or_says_that_it_is_not(db):

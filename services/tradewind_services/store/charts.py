@@ -33,6 +33,8 @@ def _run_keys(
     found = dict(connection.execute(named.filter_by(team=team, dag_id=dag_id)).all())
     # Starting workers, or compiling the query, would take longer than answering it.
     connection.exec_driver_sql("SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off")
+    # Or the sums of a DAG with thousands of tasks would spill to disk.
+    connection.exec_driver_sql("SET LOCAL work_mem = '32MB'")
     return {run_id: found[run_id] for run_id in run_ids if run_id in found}
 
 

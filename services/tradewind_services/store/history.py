@@ -3,12 +3,24 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Text,
+    and_,
+    any_,
+    exists,
+    false,
+    literal,
+    or_,
+    select,
+    tuple_,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from tradewind.limits import MAX_NOTE_LENGTH
 from tradewind.reasons import Reason
-from tradewind.states import DagRunState
+from tradewind.states import DagRunState, TaskInstanceState
 from tradewind.v1 import run_service_pb2 as pb
 from tradewind.v1.resources_pb2 import TimeRange
 from tradewind.v1.xcom_service_pb2 import GetXComRequest, ListXComsRequest
@@ -24,7 +36,16 @@ from tradewind_services.store.filters import (
     equal,
     if_given,
 )
-from tradewind_services.store.paging import Order, Page, chosen_order, plain_rows, read_page
+from tradewind_services.store.paging import (
+    Order,
+    Page,
+    Query,
+    are_few,
+    chosen_order,
+    if_few,
+    plain_rows,
+    read_page,
+)
 from tradewind_services.store.scoping import within
 from tradewind_services.store.tables import (
     ACROSS_DAGS,
@@ -56,6 +77,13 @@ _RUNS = select(
     _RUN_NOTE.scalar_subquery().label("note"),
 )
 _STARTED, _ENDED = or_last(runs.c.started_at), or_last(runs.c.ended_at)
+_RUN_TIMES = {
+    "logical_date": runs.c.sort_date,
+    "run_after": runs.c.run_after,
+    "started_at": _STARTED,
+    "ended_at": _ENDED,
+}
+_RUN_KEYS = select(runs.c.run_key)
 _ORDERS: dict[str, Order] = {
     "logical_date": [runs.c.sort_date, runs.c.run_key],
     "creation": [runs.c.run_key],
@@ -79,6 +107,11 @@ _RETURN_VALUE = select(xcoms.c.value).where(
 )
 _INSTANCE_ORDER = [runs.c.sort_date, runs.c.run_key.label("run_order"), *_INSTANCE_KEY[1:]]
 _EXISTS = exists()
+# In these states an instance has an attempt that has not ended, and those do have an index.
+_UNDER_WAY = {TaskInstanceState.QUEUED, TaskInstanceState.RUNNING}
+_WITH_AN_OPEN_ATTEMPT = select(*(attempts.c[each.name] for each in _INSTANCE_KEY)).where(
+    attempts.c.ended_at.is_(None)
+)
 _BRIEF_ATTEMPTS = select(*(each for each in attempts.c if each.name != "rendered_fields_json"))
 
 
@@ -103,11 +136,22 @@ def _of_runs(reach: Reach, request: pb.ListRunsRequest | pb.ListTaskInstancesReq
         shown: Conditions = [is_shown, runs.c.dag_id == request.dag_id]
     else:
         shown = [within(reach, runs.c.team, runs.c.dag_id), and_(ACROSS_DAGS)]
-    return [
-        *shown,
-        *among(runs.c.dag_id, request.dag_ids),
-        *_in_range(runs.c.logical_date, request.logical_date, runs.c.sort_date),
-    ]
+    return [*shown, *among(runs.c.dag_id, request.dag_ids)]
+
+
+def _read(
+    connection: Connection,
+    query: Query,
+    order: Order,
+    request: pb.ListRunsRequest | pb.ListTaskInstancesRequest,
+    descending: bool,
+    sieve: Conditions,
+) -> Page:
+    # Rows are stored in order of time, so those of one DAG lie among all the others'.
+    apart = bool(request.dag_id or request.dag_ids)
+    return read_page(
+        connection, query, order, request, descending=descending, sieve=sieve, is_scattered=apart
+    )
 
 
 def find_run(connection: Connection, team: str, dag_id: str, run_id: str) -> Any:
@@ -119,28 +163,38 @@ def page_of_runs(connection: Connection, reach: Reach, request: pb.ListRunsReque
     orders = _ORDERS_IN_A_DAG if request.dag_id else _ORDERS
     order, descending = chosen_order(request.order_by, orders, "logical_date desc")
     indexed = _of_runs(reach, request)
-    indexed += _in_range(runs.c.ended_at, request.ended_at, _ENDED)
-    if order is orders["creation"]:
-        indexed.append(and_(BY_CREATION))
     sieve = [
         *among(runs.c.run_type, request.run_types),
         *containing(runs.c.run_id, request.run_id_contains),
         *equal(runs.c.backfill_id, request.backfill_id),
     ]
-    (indexed if request.dag_id else sieve).extend(
-        between(runs.c.run_after, request.run_after)
-        + _in_range(runs.c.started_at, request.started_at, _STARTED)
-    )
+    in_scope = _RUN_KEYS.where(*indexed)
+    for name, indexed_as in _RUN_TIMES.items():
+        if in_range := _in_range(runs.c[name], getattr(request, name), indexed_as):
+            if name not in orders:
+                sieve += in_range
+            elif orders[name] is order:
+                indexed += in_range
+            else:
+                candidates = in_scope.where(*in_range).order_by(indexed_as)
+                few = if_few(connection, runs.c.run_key, candidates)
+                (indexed if few else sieve).extend(few or in_range)
+    if order is orders["creation"]:
+        indexed.append(and_(BY_CREATION))
     states = _states(request.states, RUN_STATE_FROM_PB)
     in_states = among(runs.c.state, sorted(states))
     if states and states <= {DagRunState.QUEUED, DagRunState.RUNNING}:
         indexed += [*in_states, runs.c.ended_at.is_(None)]
     elif states == {DagRunState.FAILED} and order is orders["logical_date"]:
         indexed += in_states
+    elif states == {DagRunState.FAILED}:
+        candidates = in_scope.where(*in_states).order_by(runs.c.sort_date)
+        few = if_few(connection, runs.c.run_key, candidates)
+        (indexed if few else sieve).extend(few or in_states)
     else:
         sieve += in_states
     query = _RUNS.add_columns(*(each for each in order if each.name not in runs.c)).where(*indexed)
-    return read_page(connection, query, order, request, descending=descending, sieve=sieve)
+    return _read(connection, query, order, request, descending, sieve)
 
 
 def page_of_instances(
@@ -153,6 +207,7 @@ def page_of_instances(
     orders = {"logical_date": _INSTANCE_ORDER}
     order, descending = chosen_order(request.order_by, orders, "logical_date")
     columns, indexed = task_instances.c, _of_runs(reach, request)
+    indexed += _in_range(runs.c.logical_date, request.logical_date, runs.c.sort_date)
     sieve = [
         *between(runs.c.run_after, request.run_after),
         *among(columns.task_id, request.task_ids),
@@ -163,7 +218,13 @@ def page_of_instances(
     if states := _states(request.states, TASK_STATE_FROM_PB):
         stateless = [columns.state.is_(None)] * (None in states)
         sieve.append(or_(*stateless, *among(columns.state, sorted(filter(None, states)))))
-    (indexed if request.dag_id else sieve).extend(among(runs.c.run_id, request.run_ids))
+    named = among(runs.c.run_id, request.run_ids)
+    if named and request.dag_id:
+        # So that the search begins and ends at them.
+        dates = connection.scalars(select(runs.c.sort_date).where(*indexed, *named)).all()
+        indexed += [*named, runs.c.sort_date.between(min(dates), max(dates)) if dates else false()]
+    else:
+        sieve += named
     if request.run_id:
         if not request.dag_id:
             raise Refusal("INVALID_ARGUMENT", "A run_id needs its dag_id.", field="run_id")
@@ -171,12 +232,14 @@ def page_of_instances(
         # A run does not grow with history, and its own index gives the order.
         indexed, sieve = [*indexed, *sieve, columns.run_key == run.run_key], []
         order = _INSTANCE_KEY[1:]
+    elif states and states <= _UNDER_WAY and are_few(connection, _WITH_AN_OPEN_ATTEMPT):
+        indexed, sieve = [*indexed, *sieve, tuple_(*_INSTANCE_KEY).in_(_WITH_AN_OPEN_ATTEMPT)], []
     query = _INSTANCES.where(*indexed)
     if request.include_return_values:
         query = query.add_columns(_RETURN_VALUE.scalar_subquery().label("value"))
-    page = read_page(connection, query, order, request, descending=descending, sieve=sieve)
+    page = _read(connection, query, order, request, descending, sieve)
     ids = [row.attempt_id for row in page.rows if row.attempt_id]
-    wanted = _BRIEF_ATTEMPTS.where(attempts.c.attempt_id.in_(ids))
+    wanted = _BRIEF_ATTEMPTS.where(attempts.c.attempt_id == any_(literal(ids, ARRAY(Text))))
     latest = plain_rows(connection, wanted) if ids else ()
     return page, {row.attempt_id: row for row in latest}
 

@@ -19,6 +19,7 @@ from sqlalchemy import (
     LargeBinary,
     Select,
     Text,
+    any_,
     column,
     func,
     literal,
@@ -36,6 +37,8 @@ Query = Select[*tuple[Any, ...]]
 Order = Sequence[ColumnElement[Any]]
 
 _DEFAULT_SIZE = 100
+# How many rows that lie together are read in the time of one that does not.
+_SCATTERED_COST = 4
 _PAGING_FIELDS = {"page_size", "page_token", "skip", "include_total_size"}
 _ZERO: ColumnElement[int] = literal_column("0")
 
@@ -81,12 +84,14 @@ def read_page(
     *,
     descending: bool = False,
     sieve: Sequence[ColumnElement[bool]] = (),
+    is_scattered: bool = False,
 ) -> Page:
     """`order` must be unique, never null, and among the query's columns.
 
     `sieve` holds the filters that no index serves. They are tried on only so many rows, so a page
     may be short or empty and still have a token. A token tells of the last row that was looked at,
-    so what hides rows from the caller belongs in `query`.
+    so what hides rows from the caller belongs in `query`. It looks at fewer if each row
+    lies on a disk page of its own, unless it is to count them.
     """
     size, skip = _checked(request)
     keys = _Keys(order, descending, request)
@@ -96,27 +101,45 @@ def read_page(
         skip += still_to_skip
         query = query.where(*keys.after(position))
 
-    query, horizon = _sifted(connection, query, keys, sieve, skip)
+    is_counted = getattr(request, "include_total_size", False)
+    sight = skip + MAX_ROWS_EXAMINED // (_SCATTERED_COST if is_scattered and not is_counted else 1)
+    query, horizon = _sifted(connection, query, keys, sieve, sight)
     first = query.offset(skip or None).limit(size + 1)
     rows = plain_rows(connection, _within_bytes(first, order, descending))
     page = Page(rows[:size], "")
-    if rows and rows[0].found_ > len(page.rows):
+    if has_more := bool(rows and rows[0].found_ > len(page.rows)):
         page.next_token = keys.token([getattr(page.rows[-1], each.name) for each in order])
     elif horizon:
         skipped = skip if rows or not skip else _count(connection, query, skip)
         page.next_token = keys.token(horizon, skip - skipped)
 
-    if getattr(request, "include_total_size", False):
+    if is_counted:
         if request.page_token:
             # From the list's start, and no further than a first page would look.
-            whole, horizon = _sifted(connection, whole, keys, sieve, skip)
+            whole, horizon = _sifted(connection, whole, keys, sieve, sight)
         else:
             whole = query
-        most = skip + MAX_ROWS_EXAMINED
-        is_all = bool(rows or not skip) and not (request.page_token or page.next_token)
-        page.total_size = skip + len(rows) if is_all else _count(connection, whole, most)
-        page.total_size_capped = bool(horizon) or page.total_size == most
+        is_all = bool(rows or not skip) and not (request.page_token or has_more)
+        page.total_size = skip + len(rows) if is_all else _count(connection, whole, sight)
+        page.total_size_capped = bool(horizon) or page.total_size == sight
     return page
+
+
+def are_few(connection: Connection, rows: Query) -> bool:
+    return _count(connection, rows, MAX_ROWS_EXAMINED) < MAX_ROWS_EXAMINED
+
+
+def if_few(
+    connection: Connection, key: ColumnElement[Any], candidates: Query
+) -> list[ColumnElement[bool]]:
+    """That `key` is among the candidates, or nothing if there are too many to sort.
+
+    For a filter whose index does not give the list's order. Postgres would take its matches to be
+    evenly spread, and walk the whole order in search of them. It takes an array to be short.
+    """
+    if not are_few(connection, candidates):
+        return []
+    return [key == any_(func.array(candidates.correlate(None).scalar_subquery()))]
 
 
 def plain_rows(connection: Connection, query: Query) -> list[Any]:
@@ -135,7 +158,7 @@ def _sifted(
     query: Query,
     keys: "_Keys",
     sieve: Sequence[ColumnElement[bool]],
-    skip: int,
+    sight: int,
 ) -> tuple[Query, Any]:
     """With the position at which it stops looking, or None if that is the list's end."""
     if not sieve:
@@ -143,7 +166,7 @@ def _sifted(
     # Starting workers would take longer than the search.
     connection.exec_driver_sql("SET LOCAL max_parallel_workers_per_gather = 0")
     far = query.with_only_columns(*keys.order, maintain_column_froms=True)
-    horizon = connection.execute(far.offset(skip + MAX_ROWS_EXAMINED).limit(1)).first()
+    horizon = connection.execute(far.offset(sight).limit(1)).first()
     return query.where(*sieve, *(keys.up_to(horizon) if horizon else ())), horizon
 
 
