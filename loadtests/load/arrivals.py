@@ -16,7 +16,7 @@ from loadtests.load.ledger import Ledger
 from loadtests.load.pacing import OpenLoop, as_fast_as_possible, sleep_until
 from loadtests.load.plan import Arrival, Plan
 from loadtests.load.samples import Latency, Phase, Samples
-from tradewind.cli.output import notice
+from tradewind.cli.output import count, notice
 from tradewind.client import AsyncClient
 from tradewind.v1.run_service_pb2 import ListRunsRequest
 from tradewind.v1.run_service_pb2_grpc import RunServiceStub
@@ -57,7 +57,7 @@ class Arrivals:
             await self._burst()
 
     async def _drain(self, until: float = math.inf) -> None:
-        await self.ledger.drain(self.plan.timeout, lambda: time.time() > until)
+        await self.ledger.drain(self.workload.name, self.plan.timeout, until)
 
     async def _warm_up(self) -> float:
         """Executors fetch the code. Returns the seconds that a run takes when it is alone."""
@@ -91,7 +91,7 @@ class Arrivals:
 
     async def _burst(self) -> None:
         plan, workload, client = self.plan, self.workload, self.client
-        notice(f"Triggering {plan.dags * plan.runs:,} runs of {plan.tasks:,} tasks.")
+        notice(f"Triggering {count(plan.dags * plan.runs, 'run')} of {count(plan.tasks, 'task')}.")
         if plan.arrival is Arrival.HELD:
             await as_fast_as_possible(client.pause, workload.dag_ids)
             await self._trigger_all()
@@ -168,7 +168,7 @@ class Arrivals:
                 before = len(starts)
                 offered = await loop.offer(runs_per_second, began, began + length) * size / length
                 self.samples.steps.append(Phase(began, began + length, offered))
-                ran = (len(starts) - before) / length
+                ran = (len(starts) - before) / (time.time() - began)
                 notice(f"Offered {offered:,.0f} tasks a second, and {ran:,.0f} ran.")
                 behind = behind + 1 if ran < KEPT_UP * offered else 0
                 runs_per_second *= 1 if behind else _GROWTH

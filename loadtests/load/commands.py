@@ -18,7 +18,7 @@ from loadtests.load.figures import build_report
 from loadtests.load.footprint import NAME, Footprint
 from loadtests.load.plan import Arrival, Plan
 from loadtests.load.report import Report, read_report
-from loadtests.load.session import INTERRUPTED, STOP_SIGNALS, apply_load
+from loadtests.load.session import INTERRUPTED, apply_load, handle_stop_signals
 from loadtests.load.targets import given_deployment, own_standalone
 from tradewind.cli.output import FAILURE, count, fail, notice, say
 from tradewind.cli.session import settings_with
@@ -87,12 +87,6 @@ def _page(report: Report) -> str:
     )
 
 
-def _interrupt_on_signals() -> None:
-    for number in STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-
-
 def _test(plan: Plan, where: _Where, out: Path | None, as_json: bool, *, is_soak: bool) -> None:
     _check(plan, where)
     if where.via is None:
@@ -104,13 +98,13 @@ def _test(plan: Plan, where: _Where, out: Path | None, as_json: bool, *, is_soak
         )
         opening = given_deployment(settings_with(), where.team, delivery, metrics)
     data, html = _report_files(out, plan.shape)
-    _interrupt_on_signals()
+    handle_stop_signals(signal.default_int_handler)
     # A pause of the collector would be blamed on what is tested.
     gc.freeze()
     gc.set_threshold(50_000, 20, 1_000)
     with reporting_failures(), opening as target:
         samples = uvloop.run(apply_load(plan, target))
-        _interrupt_on_signals()
+        handle_stop_signals(signal.default_int_handler)
     report = build_report(
         plan, samples, is_soak=is_soak, target="standalone" if where.via is None else "deployment"
     )

@@ -16,10 +16,6 @@ from tradewind.client import AsyncClient, FailedPreconditionError, NotFoundError
 from tradewind.v1 import bundle_service_pb2 as bundles
 from tradewind.v1 import resources_pb2 as pb
 from tradewind.v1.bundle_service_pb2_grpc import BundleServiceStub
-from tradewind.v1.dag_service_pb2 import DeleteDagRequest
-from tradewind.v1.dag_service_pb2_grpc import DagServiceStub
-from tradewind.v1.run_service_pb2 import MarkRunRequest
-from tradewind.v1.run_service_pb2_grpc import RunServiceStub
 
 UNLIMITED = -1
 NAME = re.compile(r"loadtest_[0-9a-f]{10}")
@@ -121,22 +117,15 @@ class Footprint:
 
     async def _delete_dag(self, dag_id: str) -> None:
         client, deadline = self._client, time.monotonic() + self._patience
-        delete, mark = (
-            DagServiceStub(client.channel).DeleteDag,
-            RunServiceStub(client.channel).MarkRun,
-        )
         unfinished = [pb.RUN_STATE_QUEUED, pb.RUN_STATE_RUNNING]
         while True:
             try:
-                await client.call(delete, DeleteDagRequest(dag_id=dag_id))
+                await client.delete_dag(dag_id)
                 return
             except FailedPreconditionError:
                 if time.monotonic() > deadline:
                     raise
-            # As failures they would set off alerts.
             async for run in client.list_runs(dag_id, states=unfinished):
-                request = MarkRunRequest(
-                    dag_id=dag_id, run_id=run.run_id, state=pb.RUN_STATE_SUCCESS
-                )
-                await client.call(mark, request)
+                # As failures they would set off alerts.
+                await client.mark_run(dag_id, run.run_id, "success")
             await asyncio.sleep(_LOOK_SECONDS)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from loadtests.load.shapes import Graph
@@ -11,6 +12,7 @@ RunKey = tuple[str, str]
 
 # How far apart the clocks of two executors may be.
 CLOCK_SKEW_SECONDS = 0.25
+_END = attrgetter("ended")
 
 
 class Mark(NamedTuple):
@@ -70,11 +72,14 @@ def judge(graph: Graph, marks: Iterable[Mark], *, has_ended: bool = True) -> Fin
         if not own:
             continue
         if len(own) >= len(indexes):
-            last[task_id] = max(own, key=_end)
-        if absent := [each for each in upstream if each not in last]:
-            finding.faults.append(f"{task_id} did not wait for {absent[0]}")
-        elif upstream:
-            latest = max((last[each] for each in upstream), key=_end)
+            last[task_id] = own[0] if len(own) == 1 else max(own, key=_END)
+        try:
+            ends = [last[each] for each in upstream]
+        except KeyError as absent:
+            finding.faults.append(f"{task_id} did not wait for {absent.args[0]}")
+            continue
+        if ends:
+            latest = ends[0] if len(ends) == 1 else max(ends, key=_END)
             for mark in own:
                 wait = mark.started - latest.ended
                 if wait < (0 if mark.clock == latest.clock else -CLOCK_SKEW_SECONDS):
@@ -83,7 +88,3 @@ def judge(graph: Graph, marks: Iterable[Mark], *, has_ended: bool = True) -> Fin
                 elif task_id not in graph.sensors:
                     finding.waits.append((latest.ended, max(wait, 0)))
     return finding
-
-
-def _end(mark: Mark) -> float:
-    return mark.ended

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -105,24 +105,28 @@ class Ledger:
     def _blame(self, key: RunKey, faults: Iterable[str]) -> None:
         self._samples.faults += [f"{key[0]} {key[1]}: {fault}" for fault in faults]
 
-    async def drain(self, patience: float, is_enough: Callable[[], bool] = lambda: False) -> None:
-        """Wait for the open runs to end, while something happens every `patience` seconds."""
+    async def drain(self, pool: str, patience: float, until: float) -> None:
+        """Wait for the open runs to end, unless nothing runs for `patience` seconds."""
         progress, deadline = None, 0.0
-        while self._open and not is_enough():
+        while self._open and time.time() < until:
             if progress != (progress := (len(self._samples.starts), len(self._open))):
                 deadline = time.monotonic() + patience
             if time.monotonic() > deadline:
-                raise LoadTestError(await self._explain_stall(patience))
+                usage = (await self._client.get_pool(pool)).usage
+                if not (usage.running_slots or usage.queued_slots):
+                    raise LoadTestError(await self._explain_stall(patience))
+                progress = None
             await asyncio.sleep(_WAKE_SECONDS)
 
     async def _explain_stall(self, patience: float) -> str:
         dag_id, run_id = next(iter(self._open))
         findings = await self._client.explain(dag_id, run_id)
         why = " ".join(each.message for each in findings[:3])
-        return f"Nothing happened for {patience:g} s. Runs left: {len(self._open):,}. {why}"
+        return f"Nothing ran for {patience:g} s. Runs left: {len(self._open):,}. {why}"
 
     async def close(self) -> None:
         """Judge the runs that have not ended as far as they came, and hear any late word."""
-        self._file(await self._witness.take(list(self._open)))
+        unheard = [key for key, run in self._open.items() if not run.marks]
+        self._file(await self._witness.take(unheard))
         for key in list(self._open):
             self._close(key, None)

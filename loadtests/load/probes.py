@@ -25,10 +25,24 @@ class Probe(Protocol):
     def __call__(self) -> dict[str, Usage]: ...
 
 
+def _status(pid: int) -> list[bytes]:
+    """The fields of its `stat` that follow its name. psutil is too slow to ask every second."""
+    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+        return file.read(1024).rpartition(b")")[2].split()
+
+
+def _children() -> dict[int, list[int]]:
+    children = defaultdict(list)
+    for pid in psutil.pids():
+        with suppress(OSError, IndexError):
+            children[int(_status(pid)[1])].append(pid)
+    return children
+
+
 def _usage(pid: int) -> Usage:
     """CPU time includes that of children that have ended."""
     folder = Path(f"/proc/{pid}")
-    ticks = (folder / "stat").read_bytes().rpartition(b")")[2].split()[11:15]
+    ticks = _status(pid)[11:15]
     kilobytes, descriptors = 0, 0
     # One that is just ending has only its CPU time left.
     with suppress(OSError):
@@ -50,12 +64,10 @@ class Processes:
         self._families, self._alone = families, alone
 
     def __call__(self) -> dict[str, Usage]:
-        children = defaultdict(list)
-        for process in psutil.process_iter(["ppid"]):
-            children[process.info["ppid"]].append(process.pid)
+        children = _children() if self._families else {}
 
         def descendants(pid: int) -> Iterator[int]:
-            for child in children[pid]:
+            for child in children.get(pid, ()):
                 yield child
                 yield from descendants(child)
 

@@ -6,8 +6,9 @@ import os
 import signal
 import time
 import traceback
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
+from types import FrameType
 from typing import Any
 
 from sqlalchemy import func, select
@@ -26,16 +27,21 @@ from loadtests.load.samples import Reading, Samples
 from loadtests.load.targets import Target, seed_history
 from loadtests.load.witnesses import Attempts, Simulation, Trace, Witness
 from loadtests.standins.simulated import Fleet, Script, new_queue
-from tradewind.cli.output import notice
+from tradewind.cli.output import count, notice
 from tradewind.client import AsyncClient, ClientError
 from tradewind_services.store.tables import runs
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 INTERRUPTED = "The test was interrupted."
 SIMULATED_SLOTS = 128
 # The width of the runs that make up `--queued`.
 _QUEUED_PER_RUN = 1000
 _MOST_READINGS = 600
+
+
+def handle_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, handler)
 
 
 class Session:
@@ -81,9 +87,7 @@ class Session:
             if INTERRUPTED not in self.samples.faults or time.monotonic() > began + 1:
                 task.cancel()
 
-        for number in STOP_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                loop.add_signal_handler(number, interrupt)
+        handle_stop_signals(lambda *_: loop.call_soon_threadsafe(interrupt))
         try:
             await task
         except* asyncio.CancelledError:
@@ -95,7 +99,7 @@ class Session:
             if not isinstance(error, LoadTestError | ClientError):
                 traceback.print_exception(error)
             faults.append(str(error) or repr(error))
-        self.samples.faults += faults
+        self.samples.faults += [each for each in faults if each not in self.samples.faults[-1:]]
         return not faults
 
     async def _apply_load(self, stack: ExitStack) -> None:
@@ -139,20 +143,18 @@ class Session:
         plan, footprint, workloads = self._plan, self._footprint, [self._workload]
         width = min(plan.queued, _QUEUED_PER_RUN)
         if plan.queued:
-            count = math.ceil(plan.queued / width)
+            run_count = math.ceil(plan.queued / width)
             name, queue = f"{footprint.name}_queued", self._workload.queue
             workloads.append(
                 Workload(
-                    name=name, graph=shapes.apart(width), dags=1, active_runs=count, queue=queue
+                    name=name, graph=shapes.apart(width), dags=1, active_runs=run_count, queue=queue
                 )
             )
-        notice(f"Adding the bundle {footprint.name}, with {plan.dags:,} DAGs.")
+        notice(f"Adding the bundle {footprint.name}, with {count(plan.dags, 'DAG')}.")
         await footprint.create(workloads)
         await footprint.set_pool(self._workload.name, UNLIMITED)
         if plan.finished and self._target.database:
-            await asyncio.to_thread(
-                seed_history, self._target.database, self._workload.dag_ids, plan
-            )
+            await seed_history(self._target.database, self._workload.dag_ids, plan)
         for idle in workloads[1:]:
             notice(f"Queueing {idle.active_runs * width:,} task instances in a pool with no slots.")
             await footprint.set_pool(idle.name, 0)

@@ -41,12 +41,10 @@ def title(report: Report) -> str:
         if "simulated" in settings
         else "real executors"
     )
+    kind = ", ".join(dict.fromkeys(str(settings.get(each)) for each in ("shape", "arrival")))
     if "isolation" in settings:
         executors += f" ({settings['isolation']})"
-    return (
-        f"{settings.get('shape')}, {settings.get('arrival')}: {settings.get('dags')} x "
-        f"{settings.get('tasks')} tasks, {executors}"
-    )
+    return f"{kind}: {settings.get('dags')} x {settings.get('tasks')} tasks, {executors}"
 
 
 def verdict(report: Report) -> str:

@@ -1,5 +1,6 @@
 """What the load is put on: a standalone made for the test, or a deployment that is given."""
 
+import asyncio
 import math
 import os
 import ssl
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import httpx2
 from pydantic import SecretStr
-from sqlalchemy import text
+from sqlalchemy import Connection, text
 
 from loadtests.errors import LoadTestError
 from loadtests.load.delivery import Delivery, Folder
@@ -90,15 +91,27 @@ def own_standalone(plan: Plan) -> Iterator[Target]:
         )
 
 
-def seed_history(database: Database, dag_ids: list[str], plan: Plan) -> None:
+async def seed_history(database: Database, dag_ids: list[str], plan: Plan) -> None:
     task_ids = list(plan.graph.upstream)
     runs = math.ceil(plan.finished / (len(dag_ids) * len(task_ids)))
     notice(f"Writing {runs * len(dag_ids) * len(task_ids):,} finished task instances.")
-    database.call(history.seed, dag_ids, task_ids, runs)
-    # An old history has long been vacuumed and written out. That work is not the load's.
-    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+
+    def write(connection: Connection) -> None:
+        history.seed(connection, dag_ids, task_ids, runs)
+        # An old history has long been vacuumed and written out. That work is not the load's.
         connection.execute(text("VACUUM"))
         connection.execute(text("CHECKPOINT"))
+
+    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        writing = asyncio.create_task(asyncio.to_thread(write, connection))
+        try:
+            await asyncio.shield(writing)
+        finally:
+            # It may have minutes to go.
+            while not writing.done():
+                connection.connection.cancel()
+                await asyncio.wait([writing], timeout=0.1)
+            writing.exception()
 
 
 @contextmanager

@@ -1,13 +1,15 @@
 """Where word of what ran comes from."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from loadtests.load.judge import Mark, RunKey
 from loadtests.load.samples import Latency, Samples, seconds
-from loadtests.standins.simulated import Fleet
-from tradewind.client import AsyncClient
+from loadtests.standins.simulated import Fleet, Recording
+from tradewind.client import AsyncClient, NotFoundError
 from tradewind.client.transports import Asyncio
 
 Testimony = list[tuple[RunKey, Mark]]
@@ -22,7 +24,7 @@ class Trace:
     """The tasks' own lines, in a file. It owes nothing to the scheduler's books."""
 
     def __init__(self, path: Path) -> None:
-        path.touch()
+        path.write_text("")
         self._path, self._offset = path, 0
 
     async def take(self, runs: Sequence[RunKey]) -> Testimony:
@@ -43,10 +45,13 @@ class Simulation:
 
     def __init__(self, fleet: Fleet, samples: Samples) -> None:
         self._fleet, self._heartbeats = fleet, samples.latencies[Latency.HEARTBEAT]
+        self._taking: asyncio.Task[Recording] | None = None
 
     async def take(self, runs: Sequence[RunKey]) -> Testimony:
-        # Not in a thread: a cancelled call would leave its answer in the pipe for the next.
-        recording = self._fleet.take()
+        # If this is cancelled, the next call gets what the thread has taken.
+        self._taking = self._taking or asyncio.create_task(asyncio.to_thread(self._fleet.take))
+        recording = await asyncio.shield(self._taking)
+        self._taking = None
         self._heartbeats.extend(recording.beats)
         return [
             ((dag_id, run_id), Mark(task_id, index, started, ended))
@@ -65,19 +70,14 @@ class Attempts:
         return [mark for marks in await Asyncio().each(self._of_run, runs) for mark in marks]
 
     async def _of_run(self, run: RunKey) -> Testimony:
-        return [
-            (
-                run,
-                Mark(
-                    each.task_id,
-                    each.map_index,
-                    seconds(each.started_at),
-                    seconds(each.ended_at),
-                    each.executor,
-                ),
-            )
-            async for each in self._client.list_attempts(*run)
-            if each.HasField("started_at")
-            and each.HasField("ended_at")
-            and each.outcome != "rescheduled"
-        ]
+        marks = []
+        # A test that is cut short may expect a run that was never made.
+        with suppress(NotFoundError):
+            async for each in self._client.list_attempts(*run):
+                if each.HasField("started_at") and each.outcome != "rescheduled":
+                    started = seconds(each.started_at)
+                    ended = max(seconds(each.ended_at), started)
+                    marks.append(
+                        (run, Mark(each.task_id, each.map_index, started, ended, each.executor))
+                    )
+        return marks

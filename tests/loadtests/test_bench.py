@@ -53,3 +53,9 @@ def test_the_command_runs_a_workload():
     [runs] = result["workloads"]["chain"]["runs"].values()
     assert [run["tasks"] for run in runs] == [40, 40]
     assert result["forks_per_s"] > 0
+
+
+def test_an_engine_that_is_to_reuse_processes_is_held_to_that():
+    assert measure(SMALL, marks(("t0", 1, 1), ("t1", 1, 2)), isolated=False).tasks == 2
+    with pytest.raises(LoadTestError, match="each task had its own"):
+        measure(SMALL, marks(("t0", 1, 1), ("t1", 2, 2)), isolated=False)
