@@ -1,6 +1,6 @@
 import { lazy } from "@/kit/lazy";
 
-const Dag = lazy(() => import("@/dag"));
+const Dag = lazy(() => import("@/dag/DagPage"));
 const Task = lazy(() => import("@/task"));
 const Browse = lazy(() => import("@/browse"));
 

@@ -31,6 +31,8 @@ interface Props {
   /** Needed if there are groups. */
   folding?: Folding;
   findLabel?: string;
+  /** The states are on their way. The first view waits for them, to begin at a failure. */
+  isLoading?: boolean;
   /** Controls for the start and the end of the toolbar. */
   children?: ReactNode;
   end?: ReactNode;
@@ -52,6 +54,8 @@ export function Graph(props: Props) {
     [nodes, edges, openIds, rootId, side],
   );
   const { drawing, isBusy } = useDrawing(part, direction);
+  const [hasLoaded, setHasLoaded] = useState(false);
+  if (!hasLoaded && !props.isLoading) setHasLoaded(true);
   const selectedId = found?.id ?? props.selectedId;
 
   function find(id: string | undefined) {
@@ -73,8 +77,8 @@ export function Graph(props: Props) {
         {props.children}
         <Finder label={findLabel} nodes={nodes} onFind={find} />
       </Toolbar>
-      <div className={styles.frame} aria-busy={isBusy}>
-        {drawing ? (
+      <div className={styles.frame} aria-busy={isBusy || props.isLoading}>
+        {drawing && hasLoaded ? (
           <Stage
             label={label}
             drawing={drawing}

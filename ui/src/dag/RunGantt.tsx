@@ -1,0 +1,7 @@
+import type { Dag, Run } from "@/gen/tradewind/v1/resources_pb";
+import { lazy } from "@/kit/lazy";
+
+/** A run's attempts over time, in which each task links to its page. It fills a flex column. */
+export const RunGantt = lazy<{ dag: Dag; run: Run }>(async () => ({
+  default: (await import("./gantt/Gantt")).Gantt,
+}));

@@ -1,0 +1,33 @@
+import type { Dag } from "@/gen/tradewind/v1/resources_pb";
+import { prepareLayout } from "@/graph/useDrawing";
+import { ErrorNotice, Loading } from "@/kit/feedback";
+import { RunPicker, useChosenRun } from "../RunPicker";
+import { select, useSelection } from "../selection";
+import { WithPanel } from "../WithPanel";
+import { TaskGraph } from "./TaskGraph";
+
+prepareLayout();
+
+export default function GraphView({ dag }: { dag: Dag }) {
+  const chosen = useChosenRun(dag.dagId);
+  const selection = useSelection();
+  const runId = chosen.run?.runId;
+  if (chosen.isPending) return <Loading />;
+  return (
+    <WithPanel
+      dag={dag}
+      selection={selection.taskId ? { ...selection, runId } : {}}
+      closed={{ runId: selection.runId }}
+    >
+      <ErrorNotice error={chosen.error} />
+      <TaskGraph
+        dag={dag}
+        run={chosen.run}
+        selectedId={selection.taskId}
+        onSelect={(taskId) => select({ runId, taskId })}
+      >
+        <RunPicker {...chosen} />
+      </TaskGraph>
+    </WithPanel>
+  );
+}

@@ -1,0 +1,149 @@
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { CalendarRange } from "lucide-react";
+import { useMemo } from "react";
+import { setQuery, useQueryList, useQueryState, useQueryString } from "@/data/location";
+import { useZone } from "@/data/preferences";
+import { usePagedRpc } from "@/data/rpc";
+import { formatTime, toMs } from "@/data/time";
+import type { Dag } from "@/gen/tradewind/v1/resources_pb";
+import { RunService } from "@/gen/tradewind/v1/run_service_pb";
+import { Button } from "@/kit/Button";
+import { ErrorNotice, Loading } from "@/kit/feedback";
+import { Checkbox, Field, SearchInput } from "@/kit/fields";
+import { MultiSelect } from "@/kit/MultiSelect";
+import { Toolbar } from "@/kit/Page";
+import { Popover } from "@/kit/Popover";
+import { StateIcon } from "@/kit/State";
+import { RUN_STATE_NAMES, runStateOf, STATES } from "@/kit/states";
+import { DateTimeInput } from "@/kit/Time";
+import { FoldAll } from "../FoldAll";
+import { useSelection } from "../selection";
+import { branchesOf } from "../tree";
+import { useColumns } from "../useColumns";
+import { WithPanel } from "../WithPanel";
+import { Grid } from "./Grid";
+
+const STATE_OPTIONS = RUN_STATE_NAMES.map((value) => ({
+  value,
+  label: STATES[value].label,
+  icon: <StateIcon state={value} decorative />,
+}));
+const TYPE_OPTIONS = [
+  { value: "scheduled", label: "Scheduled" },
+  { value: "manual", label: "Manual" },
+  { value: "backfill", label: "Backfill" },
+  { value: "asset_triggered", label: "Asset triggered" },
+];
+const RUN_FILTERS = ["state", "type", "from", "until"];
+
+function useMoment(key: string) {
+  const ms = Date.parse(useQueryString().get(key) ?? "");
+  const year = new Date(ms).getUTCFullYear();
+  return year >= 1 && year <= 9999 ? timestampFromMs(ms) : undefined;
+}
+
+function useRuns(dagId: string) {
+  const query = useQueryString();
+  const request = {
+    dagId,
+    states: query.getAll("state").map(runStateOf).filter(Boolean),
+    runTypes: query.getAll("type"),
+    logicalDate: { earliest: useMoment("from"), latest: useMoment("until") },
+  };
+  return usePagedRpc(RunService.method.listRuns, request, (page) => page.runs);
+}
+
+/** Reads what the grid begins with, while the DAG itself is on its way. */
+export function GridReadAhead({ dagId }: { dagId: string }) {
+  useColumns(
+    dagId,
+    useRuns(dagId)
+      .items.slice(0, 25)
+      .map(({ runId }) => runId),
+  );
+  return null;
+}
+
+export function GridView({ dag }: { dag: Dag }) {
+  const runs = useRuns(dag.dagId);
+  const branches = useMemo(() => branchesOf(dag), [dag]);
+  const [text, setText] = useQueryState("q");
+  const [only, setOnly] = useQueryState("only");
+  const [states, setStates] = useQueryList("state");
+  const [types, setTypes] = useQueryList("type");
+  const query = useQueryString();
+  const isFiltered = RUN_FILTERS.some((key) => query.has(key));
+  const reset = () =>
+    setQuery(Object.fromEntries([...RUN_FILTERS, "q", "only"].map((key) => [key, ""])));
+  const selection = useSelection();
+  return (
+    <WithPanel dag={dag} selection={selection} closed={{}}>
+      <Toolbar>
+        <SearchInput label="Filter tasks" value={text} onChange={setText} />
+        <FoldAll dag={dag} />
+        <MultiSelect
+          label="Run state"
+          values={states}
+          onChange={setStates}
+          options={STATE_OPTIONS}
+        />
+        <MultiSelect label="Type" values={types} onChange={setTypes} options={TYPE_OPTIONS} />
+        <Dates />
+        <Checkbox
+          label="Failed tasks only"
+          checked={only === "failed"}
+          onChange={(on) => setOnly(on ? "failed" : "")}
+        />
+        {(isFiltered || text || only) && (
+          <Button variant="ghost" onClick={reset}>
+            Reset
+          </Button>
+        )}
+      </Toolbar>
+      <ErrorNotice error={runs.error} />
+      {runs.isPending ? (
+        <Loading />
+      ) : (
+        <Grid
+          key={RUN_FILTERS.map((key) => query.getAll(key)).join("\n")}
+          dag={dag}
+          branches={branches}
+          runs={runs}
+          text={text}
+          onlyFailed={only === "failed"}
+          noRuns={
+            isFiltered
+              ? "No run matches these filters."
+              : "No runs yet. Each will be a column here."
+          }
+        />
+      )}
+    </WithPanel>
+  );
+}
+
+function Dates() {
+  const zone = useZone();
+  const bounds = { from: useMoment("from"), until: useMoment("until") };
+  const [first, last] = [bounds.from, bounds.until].map(
+    (each) => each && formatTime(each, zone, "date"),
+  );
+  const label =
+    first && last
+      ? [...new Set([first, last])].join(" to ")
+      : first
+        ? `From ${first}`
+        : last && `Until ${last}`;
+  return (
+    <Popover label="Dates" trigger={<Button icon={CalendarRange}>{label ?? "Dates"}</Button>}>
+      {(["from", "until"] as const).map((key) => (
+        <Field key={key} label={key === "from" ? "From" : "Until"} hint={`Logical date, ${zone}`}>
+          <DateTimeInput
+            value={bounds[key]}
+            onChange={(value) => setQuery({ [key]: value && new Date(toMs(value)).toISOString() })}
+          />
+        </Field>
+      ))}
+    </Popover>
+  );
+}
