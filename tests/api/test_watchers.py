@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from tradewind.internal.v1.scheduler_service_pb2 import WatchRequest
 from tradewind.states import DagRunState
-from tradewind.v1.resources_pb2 import RUN_STATE_SUCCESS
+from tradewind.v1.resources_pb2 import RUN_STATE_QUEUED, RUN_STATE_SUCCESS
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.records import DagRecord, InstanceRecord, RunRecord
-from tradewind_services.scheduler import watchers as module
+from tradewind_services.scheduler import journal
 from tradewind_services.scheduler.watchers import Watchers
 
 NOW = datetime(2020, 1, 1, tzinfo=UTC)
@@ -57,7 +57,6 @@ def test_a_watcher_is_passed_over_only_by_commits_that_it_does_not_want():
         stream = watchers.watch(WatchRequest(reach={"teams": ["a"]}, filter={"dag_ids": ["d"]}))
         await anext(stream)
         commit(watchers, run(1))
-        watchers.unsettle()
         reading = asyncio.ensure_future(anext(stream))
         await asyncio.sleep(0)
         commit(watchers, elsewhere)
@@ -71,13 +70,10 @@ def test_nothing_is_shown_before_its_commit():
         watchers, record = Watchers(), run(1)
         stream, _ = await begin(watchers)
         commit(watchers, record)
-        watchers.unsettle()
         record.state = DagRunState.SUCCESS
-        reading = asyncio.ensure_future(anext(stream))
-        await asyncio.sleep(0)
-        assert not reading.done()
+        assert (await anext(stream)).runs[0].state == RUN_STATE_QUEUED
         commit(watchers, record)
-        assert (await reading).runs[0].state == RUN_STATE_SUCCESS
+        assert (await anext(stream)).runs[0].state == RUN_STATE_SUCCESS
 
     asyncio.run(scenario())
 
@@ -85,20 +81,38 @@ def test_nothing_is_shown_before_its_commit():
 def test_a_large_commit_comes_in_small_parts_with_its_run_last():
     async def scenario():
         watchers = Watchers()
-        stream, first = await begin(watchers)
-        commit(watchers, run(1, conf_json="x" * 2**20), tasks=3000, reason="y" * 1000)
+        stream, _ = await begin(watchers)
+        commit(watchers, run(1, conf_json="x" * 2**10), tasks=3000, reason="y" * 1000)
         parts = [await anext(stream)]
         while not parts[-1].runs:
             parts.append(await anext(stream))
         assert sum(len(part.task_instances) for part in parts) == 3000
         assert max(part.ByteSize() for part in parts) < 1.1 * 2**20
-        assert {part.resume_token for part in parts[:-1]} == {first.resume_token}
+        read = 0
+        for part in parts[:-1]:
+            read += len(part.task_instances)
+            resumed, _ = await begin(watchers, part.resume_token)
+            assert int((await anext(resumed)).task_instances[0].task_id[1:]) <= read
+
+    asyncio.run(scenario())
+
+
+def test_a_watch_that_resumes_far_behind_is_served_in_short_turns():
+    async def scenario():
+        watchers, sizes = Watchers(), []
+        _, first = await begin(watchers)
+        for key in range(60):
+            commit(watchers, run(key), tasks=100)
+        stream, _ = await begin(watchers, first.resume_token)
+        while sum(sizes) < 6000:
+            sizes.append(len((await anext(stream)).task_instances))
+        assert sizes == [2000] * 3
 
     asyncio.run(scenario())
 
 
 def test_readers_that_stall_cost_no_more_memory_and_are_told_to_read_again(monkeypatch):
-    monkeypatch.setattr(module, "_JOURNAL_WEIGHT", 1000)
+    monkeypatch.setattr(journal, "_JOURNAL_WEIGHT", 1000)
 
     async def scenario():
         watchers, sizes = Watchers(), []

@@ -1,12 +1,15 @@
 """Declared bundles, who may serve them, and runs that are pinned to a commit."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.engine.world import TEAM, World, dag, task
+from tests.engine.world import TEAM, World, dag, day, task
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.internal.v1.attempt_pb2 import Outcome, Result
 from tradewind.v1.bundle_service_pb2 import Bundle
 from tradewind_services.engine import events
+from tradewind_services.engine.quarantine import Kind, Owner, Quarantine
 from tradewind_services.refusal import Refusal
 
 OLD = dag("etl", task("a", "b", retries=1), task("b"), callbacks=["dag_success"])
@@ -137,3 +140,18 @@ def test_an_executor_gets_the_work_of_the_teams_that_it_serves(teams, is_sent):
     request = pb.ConnectExecutorRequest(hello={"executor_id": "other", "capacity": 1})
     world.step(events.FromExecutor(900, teams, request))
     assert bool(world.store.attempts) == is_sent
+
+
+def test_a_dag_in_quarantine_gets_its_runs_and_its_edit_once_that_is_over():
+    world = World(dag("d", task("t"), schedule="@daily"), now=day(1))
+    stored, load = Quarantine("why", day(3)), world.store.load
+    world.store.load = lambda: replace(load(), quarantines={Owner(Kind.DAG, "d"): stored})
+    world.restart()
+    world.report(dag("d", task("new"), schedule="@daily"))
+    world.wait(days=1.5)
+    assert world.runs("d") == []
+    assert "refused a change (why)" in world.store.errors["dags", "d.py"][0].message
+    world.to_parser.clear()
+    world.wait(days=0.5)
+    assert len(world.runs("d")) == 2
+    assert world.to_parser[0].HasField("welcome")

@@ -3,7 +3,6 @@ from contextlib import closing
 from dataclasses import astuple, replace
 from datetime import UTC, datetime
 
-import psycopg2
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
@@ -13,6 +12,7 @@ from tradewind_services.engine.records import AttemptRecord, PoolRecord, RunReco
 from tradewind_services.scheduler.term import Term
 from tradewind_services.store import recall
 from tradewind_services.store.leadership import DeposedError, Leadership, leader_address
+from tradewind_services.store.refusals import RefusedError
 
 NOW = datetime(2024, 3, 1, tzinfo=UTC)
 
@@ -59,7 +59,7 @@ def test_a_deposed_leader_writes_nothing(database):
 def test_a_batch_is_written_whole_or_not_at_all(database):
     effects = new_pool("half")
     effects.new_runs.append(new_run("r", conf_json=None))
-    with pytest.raises(psycopg2.IntegrityError):
+    with pytest.raises(RefusedError):
         commit(database, effects)
     assert pool_names(database) == {"default_pool"}
 

@@ -10,6 +10,7 @@ from tradewind_services.common.permissions import DEFAULT_TEAM
 from tradewind_services.engine import catalog
 from tradewind_services.engine.events import FromParser
 from tradewind_services.engine.needs import SUSPECT_AFTER_PULSES
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.records import BundleRecord
 from tradewind_services.engine.state import Bundle, State
 from tradewind_services.engine.tenancy import includes, named_teams
@@ -105,6 +106,8 @@ def _bundle_for(state: State, event: FromParser) -> Bundle:
             "PERMISSION_DENIED",
             f"The bundle name {name} belongs to another team. Choose one with --bundle.",
         )
+    if quarantine := state.quarantine_of(Kind.BUNDLE, name):
+        raise quarantine.refusal(f"the bundle {name}")
     if declaration != (hello.declaration if hello.HasField("declaration") else None):
         raise Refusal("UNAVAILABLE", f"The bundle {name} is not declared as this parser has it.")
     if bundle:

@@ -8,6 +8,7 @@ from tradewind_services.access_control import shares_of
 from tradewind_services.engine import assets, attempts, pins, planning, runs
 from tradewind_services.engine.admission import Limit, LimitKind
 from tradewind_services.engine.definition import Definition, version_record
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.records import (
     DEFAULT_POOL,
     DagRecord,
@@ -105,6 +106,9 @@ def _apply_dag(
         raise ValueError(f"the bundle {dag.record.bundle} already has a DAG with this id")
     shares_json = shares_of(spec.access_control_json)
     if dag is None or dag.definition.spec != spec:
+        for kind, key in ((Kind.DAG, spec.dag_id), (Kind.TEAM, owner.team)):
+            if quarantine := state.quarantine_of(kind, key):
+                raise ValueError(str(quarantine))
         version = version_record(spec)
         # Parsed again from its own bytes, it does not keep the whole report in memory.
         definition = Definition(DagSpec.FromString(version.spec))

@@ -24,10 +24,14 @@ from tradewind_services.engine import (
 )
 from tradewind_services.engine.definition import checked_id
 from tradewind_services.engine.events import Command, LookUp, RunsFound
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.records import DEFAULT_POOL, PoolRecord
 from tradewind_services.engine.state import Dag, State
 from tradewind_services.messages import dates_message
 from tradewind_services.refusal import Refusal
+
+# Those whose rows belong to no DAG.
+_OF_TEAM = {"set_pools", "put_pool", "delete_pool", "publish_asset_event"}
 
 
 def on_command(state: State, event: Command) -> None:
@@ -52,7 +56,10 @@ def _reply(state: State, ticket: int, step: Callable[[], pb.ExecuteResponse | No
 def _carry_out(state: State, event: Command) -> pb.ExecuteResponse | None:
     request, reply = event.request, pb.ExecuteResponse()
     find = partial(_find_dag, state, request.team)
-    match request.WhichOneof("command"):
+    command = request.WhichOneof("command")
+    if command in _OF_TEAM:
+        _refuse_in_quarantine(state, Kind.TEAM, request.team)
+    match command:
         case "trigger_run":
             manual_runs.trigger(
                 state, find(request.trigger_run.dag_id), request.trigger_run, event.ticket
@@ -97,6 +104,7 @@ def _carry_out(state: State, event: Command) -> pb.ExecuteResponse | None:
         case "forget_bundle":
             bundles.forget(state, request.team, request.forget_bundle)
         case "take_over":
+            _refuse_in_quarantine(state, Kind.DAG, request.take_over.dag_id)
             imports.take_over(state, request.team, request.take_over)
         case "run_deleted":
             endings.recheck_past(state, find(request.run_deleted, even_if_gone=True))
@@ -112,6 +120,8 @@ def _go_on(state: State, found: RunsFound) -> pb.ExecuteResponse | None:
         state.effects.look_ups.append(found.look_up)
         return None
     if request.HasField("repair"):
+        for run_key in subjects:
+            _refuse_in_quarantine(state, Kind.RUN, run_key)
         changes = repairs.carry_out(state, request.repair, subjects, found.receipts)
         return pb.ExecuteResponse(changes=changes)
     command = request.explain
@@ -139,7 +149,13 @@ def _find_dag(state: State, team: str, dag_id: str, *, even_if_gone: bool = Fals
     dag = state.dags.get(dag_id)
     if dag is None or not (dag.record.active or even_if_gone) or dag.record.team != team:
         raise Refusal("NOT_FOUND", f"There is no DAG {dag_id!r}.", reason=Reason.DAG_NOT_FOUND)
+    _refuse_in_quarantine(state, Kind.DAG, dag_id)
     return dag
+
+
+def _refuse_in_quarantine(state: State, kind: Kind, key: str | int) -> None:
+    if quarantine := state.quarantine_of(kind, key):
+        raise quarantine.refusal(f"this {'DAG' if kind is Kind.DAG else kind}")
 
 
 def _put_pool(state: State, team: str, command: pb.ExecuteRequest.PutPool) -> None:

@@ -21,9 +21,12 @@ def contained(state: State, run: Run, step: Callable[..., None], *arguments: obj
     except Exception as error:
         state.effects.faults.append(error)
         if run.record.state is DagRunState.RUNNING:
-            reason = f"The scheduler could not go on with this run: {error!r}"
-            outcomes.cut_run_short(state, run, TaskInstanceState.FAILED, reason)
-            end(state, run, DagRunState.FAILED, reason)
+            fail(state, run, f"The scheduler could not go on with this run: {error!r}")
+
+
+def fail(state: State, run: Run, reason: str) -> None:
+    outcomes.cut_run_short(state, run, TaskInstanceState.FAILED, reason)
+    end(state, run, DagRunState.FAILED, reason)
 
 
 def end_as_marked(state: State, dag: Dag, record: RunRecord) -> None:

@@ -20,6 +20,7 @@ from tradewind_services.engine import (
 )
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.graph import Instance
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.state import Options, State
 
 
@@ -79,6 +80,8 @@ class Engine:
         state.just_queued.clear()
         state.just_succeeded.clear()
         executors.place_triggers(state)
+        if state.quarantines:
+            self._hold_back_dags()
         effects, state.effects = state.effects, Effects()
         return effects
 
@@ -86,6 +89,14 @@ class Engine:
     def wake_at(self) -> datetime | None:
         """When to flush again, even if no event comes."""
         return self.state.timers.next_at
+
+    def _hold_back_dags(self) -> None:
+        """The row of a DAG in quarantine is written once that is over."""
+        effects = self.state.effects
+        held = {str(key) for kind, key in self.state.quarantines if kind is Kind.DAG}
+        effects.dags = {dag: None for dag in effects.dags if dag.dag_id not in held}
+        for dag_id in held:
+            effects.dag_sources.pop(dag_id, None)
 
     def _settle_runs(self) -> None:
         state = self.state

@@ -6,10 +6,14 @@ for an old stream reaches a new one.
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.v1.bundle_service_pb2 import Bundle
 from tradewind_services.engine import records
+
+if TYPE_CHECKING:
+    from tradewind_services.engine.quarantine import Owner, Quarantine
 
 # The serialized specs that some runs are pinned to, by DAG id and version.
 PinnedSpecs = dict[tuple[str, str], bytes]
@@ -37,6 +41,8 @@ class Loaded:
     asset_updates: list[records.AssetUpdateRecord] = field(default_factory=list)
     # The request keys of the events that callers have sent of late.
     asset_requests: list[str] = field(default_factory=list)
+    # Not stored, but what this scheduler has learnt in its earlier terms.
+    quarantines: dict["Owner", "Quarantine"] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

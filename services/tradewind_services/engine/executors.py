@@ -7,6 +7,7 @@ from tradewind_services.engine.definition import Route
 from tradewind_services.engine.endings import contained
 from tradewind_services.engine.events import FromExecutor
 from tradewind_services.engine.needs import SUSPECT_AFTER_PULSES, serves, update_routes
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.records import ExecutorRecord, as_stored
 from tradewind_services.engine.state import Attempt, Executor, State
 from tradewind_services.engine.tenancy import includes
@@ -51,6 +52,9 @@ def _welcome(state: State, event: FromExecutor) -> None:
     # The teams are part of the id, so that no executor can speak for another team's.
     name = f"pod-{event.attempt_id}" if event.attempt_id else as_stored(hello.executor_id[:100])
     executor_id = f"{event.teams}/{name}"
+    if quarantine := state.quarantine_of(Kind.EXECUTOR, executor_id):
+        state.effects.hang_ups[event.session] = quarantine.refusal("this executor")
+        return
     record = ExecutorRecord(
         executor_id,
         event.teams,
@@ -116,6 +120,8 @@ def _become_available(state: State, executor: Executor) -> None:
 
 
 def end_attempt(state: State, attempt: Attempt, result: Result) -> None:
+    if state.quarantine_of(Kind.RUN, attempt.record.run_key):
+        result = Result(outcome=result.outcome)
     if result.HasField("started_at"):
         attempts.note_start(state, attempt, result.started_at)
     attempts.close(state, attempt, result)

@@ -11,6 +11,7 @@ from tradewind.states import DagRunType
 from tradewind.wire import to_datetime
 from tradewind_services.engine import assets, backfills, pins, starting
 from tradewind_services.engine.definition import checked_id
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.records import DagRecord
 from tradewind_services.engine.starting import creation_hold
 from tradewind_services.engine.state import Dag, State
@@ -30,6 +31,8 @@ def plan(state: State, dag: Dag) -> None:
         pins.drop_unused(dag)
     if dag.queued:
         state.to_start[dag] = None
+    if state.quarantine_of(Kind.DAG, record.dag_id):
+        return
     if dag.backfill:
         backfills.advance(state, dag, dag.backfill)
     if not record.active or state.options.offline:

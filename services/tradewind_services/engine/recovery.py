@@ -1,6 +1,7 @@
 """Taking up stored work. Every leader starts this way, after a crash or not."""
 
 from collections import defaultdict
+from functools import partial
 
 from tradewind.internal.v1.dag_spec_pb2 import DagSpec
 from tradewind.states import DagRunState
@@ -18,11 +19,15 @@ from tradewind_services.engine import (
 )
 from tradewind_services.engine.definition import stored_definition
 from tradewind_services.engine.events import Loaded
+from tradewind_services.engine.quarantine import Kind, Owner
 from tradewind_services.engine.records import InstanceRecord
 from tradewind_services.engine.state import Attempt, Backfill, Bundle, Executor, State
 
 
 def load(state: State, stored: Loaded) -> None:
+    state.quarantines = {o: q for o, q in stored.quarantines.items() if q.until > state.now}
+    for owner, quarantine in state.quarantines.items():
+        state.timers.at(quarantine.until, partial(_lift, state, owner))
     state.bundles = {record.bundle: Bundle(record) for record in stored.bundles}
     for error in stored.import_errors:
         state.bundles[error.bundle].errors_by_file.setdefault(error.file, []).append(
@@ -62,3 +67,14 @@ def load(state: State, stored: Loaded) -> None:
     for attempt in state.attempts.values():
         attempts.hold_limits(state, attempt)
     bundles.on_declared(state, stored.declarations)
+
+
+def _lift(state: State, owner: Owner) -> None:
+    del state.quarantines[owner]
+    if owner.kind is Kind.DAG and (dag := state.dags.get(str(owner.key))):
+        state.effects.dags[dag.record] = None
+        state.to_plan[dag] = None
+    if owner.kind in (Kind.DAG, Kind.TEAM):
+        for bundle in state.bundles.values():
+            if bundle.errors_by_file:
+                catalog.ask_for_everything(state, bundle)

@@ -15,6 +15,7 @@ from tradewind.states import (
 from tradewind_services.engine import attempts, endings, instances, outcomes, pins, readiness, waits
 from tradewind_services.engine.definition import Definition, Task
 from tradewind_services.engine.graph import CANCELLED, UNMAPPED, Run, final_state, is_left_over
+from tradewind_services.engine.quarantine import Kind
 from tradewind_services.engine.records import InstanceRecord, RunRecord
 from tradewind_services.engine.state import Dag, State
 from tradewind_services.engine.tally import NOTHING
@@ -106,6 +107,8 @@ def _build(state: State, run: Run, stored: Iterable[InstanceRecord]) -> None:
             readiness.resize(state, node)
     state.to_conclude[run] = None
     waits.set_timers(state, run)
+    if quarantine := state.quarantine_of(Kind.RUN, run.record.run_key):
+        endings.fail(state, run, f"The database refused one of its rows: {quarantine.cause}")
 
 
 def _build_node(

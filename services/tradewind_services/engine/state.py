@@ -18,6 +18,7 @@ from tradewind_services.engine.admission import Admission, Limit, LimitKind, Nee
 from tradewind_services.engine.definition import Definition, Route
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.graph import Instance, Run
+from tradewind_services.engine.quarantine import Kind, Owner, Quarantine
 from tradewind_services.engine.timers import Timer, Timers
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -210,6 +211,7 @@ class State:
         self.attempts: dict[str, Attempt] = {}
         self.launches: dict[str, Launch] = {}
         self.triggers: dict[str, Trigger] = {}
+        self.quarantines: dict[Owner, Quarantine] = {}
         # The commands that wait for these runs to be created.
         self.trigger_tickets: dict[records.RunRecord, int] = {}
 
@@ -238,6 +240,9 @@ class State:
         """The time, but never the same twice, as it may become a run's id and logical date."""
         self._last_instant = max(self.now, self._last_instant + timedelta(microseconds=1))
         return self._last_instant
+
+    def quarantine_of(self, kind: Kind, key: str | int) -> Quarantine | None:
+        return self.quarantines.get(Owner(kind, key)) if self.quarantines else None
 
     def bundle_of(self, dag: Dag) -> Bundle | None:
         """None if it was deleted, even if another team has taken its name since."""

@@ -3,6 +3,7 @@
 import gc
 import logging
 from contextlib import closing
+from datetime import UTC, datetime
 from functools import partial
 
 from prometheus_client import REGISTRY
@@ -10,6 +11,7 @@ from prometheus_client import REGISTRY
 from tradewind.internal.v1 import scheduler_service_pb2_grpc as rpc
 from tradewind.settings import Settings
 from tradewind_services.common.service import Service
+from tradewind_services.engine.quarantine import LASTS, Owner, Quarantine
 from tradewind_services.engine.state import State
 from tradewind_services.scheduler import dag_metrics
 from tradewind_services.scheduler.garbage import collect_seldom
@@ -21,6 +23,7 @@ from tradewind_services.store.audit import AuditLog
 from tradewind_services.store.database import Database, DatabaseError, explain, once_available
 from tradewind_services.store.directory.callers import Callers
 from tradewind_services.store.leadership import DeposedError, Leadership
+from tradewind_services.store.refusals import RefusedError
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,7 @@ async def serve(settings: Settings) -> None:
     name = "tradewind.internal.v1.SchedulerService"
     service.add(name, rpc.add_SchedulerServiceServicer_to_server, servicer)
     _export_state(service, servicer)
+    quarantines: dict[Owner, Quarantine] = {}
 
     async def stand_by() -> None:
         servicer.excuse = NOT_THE_LEADER
@@ -47,7 +51,7 @@ async def serve(settings: Settings) -> None:
                 # An earlier term's memory is freed before this one's is filled.
                 gc.collect()
                 term = Term(database, leadership, epoch, settings.attempt_lease_seconds)
-                await term.load()
+                await term.load(quarantines)
                 log.info("Leading, in epoch %d", epoch)
                 servicer.term = term
                 await service.set_ready(True)
@@ -56,6 +60,8 @@ async def serve(settings: Settings) -> None:
                 log.warning("Another scheduler has taken over; standing by")
             except DatabaseError as error:
                 servicer.excuse = str(error)
+                if isinstance(error, RefusedError):
+                    _quarantine(quarantines, error)
                 raise
             finally:
                 servicer.term = None
@@ -67,6 +73,12 @@ async def serve(settings: Settings) -> None:
 
     await once_available(partial(database.run, schema.upgrade))
     await service.serve(collect_seldom(), lead())
+
+
+def _quarantine(quarantines: dict[Owner, Quarantine], error: RefusedError) -> None:
+    for owner, cause in error.blamed.items():
+        quarantines[owner] = Quarantine(cause, datetime.now(UTC) + LASTS)
+        log.error("The %s %s is in quarantine, since a row of it was refused: %s", *owner, cause)
 
 
 def _export_state(service: Service, servicer: SchedulerServicer) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -17,6 +17,7 @@ from tradewind_services.common.heartbeat import Heartbeats
 from tradewind_services.engine import events, reports
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.engine import Engine
+from tradewind_services.engine.quarantine import Owner, Quarantine
 from tradewind_services.engine.state import Options
 from tradewind_services.refusal import Refusal
 from tradewind_services.scheduler import metrics
@@ -110,11 +111,12 @@ class Term:
             with suppress(DatabaseError):
                 await self.read_bundles()
 
-    async def load(self) -> None:
+    async def load(self, quarantines: Mapping[Owner, Quarantine] | None = None) -> None:
         """Take the first step. It may outlast the lease, which is renewed meanwhile."""
 
         async def read_and_decide() -> Effects:
             stored = await self._database.run(recall.load)
+            stored.quarantines.update(quarantines or {})
             return await asyncio.to_thread(self._decide, [stored])
 
         loading = asyncio.create_task(read_and_decide())
@@ -159,7 +161,6 @@ class Term:
             alarm.cancel()
 
     async def _step(self) -> None:
-        self.watchers.unsettle()
         batch, self._inbox = self._inbox, []
         beat, self._last_beat, self._pulses_waiting = self._last_beat, 0, 0
         await self._commit_then_act(self._decide(batch), beat)
@@ -203,9 +204,9 @@ class Term:
             self._post(session, message)
         for ticket, reply in effects.replies.items():
             _settle(self._tickets.pop(ticket), reply)
-        self.watchers.publish(effects)
 
     def _record(self, effects: Effects) -> None:
+        self.watchers.publish(effects)
         metrics.count_outcomes(effects)
         for fault in effects.faults:
             log.error(

@@ -1,81 +1,111 @@
 """Committed changes, for those who watch.
 
-All watchers share one journal of what recent commits touched, and each is only a position in it.
-So a reader that is slow or away holds no backlog, and a commit costs one append.
+Each watcher is only a position in one journal, so a reader that is slow or away holds no backlog.
+It is served in short turns, and all of them together get a bounded share of the leader's time.
 """
 
 import asyncio
 import secrets
 import time
-from collections import deque
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
 
 from tradewind.internal.v1.scheduler_service_pb2 import WatchRequest
-from tradewind.limits import KIB, MIB
-from tradewind.v1 import resources_pb2 as pb
+from tradewind.limits import MIB
 from tradewind.v1.run_service_pb2 import WatchChangesResponse
 from tradewind_services.engine.effects import Effects
-from tradewind_services.engine.records import DagRecord, InstanceRecord, RunRecord
-from tradewind_services.messages import instance_message, read_reach, run_message
+from tradewind_services.engine.records import DagRecord
+from tradewind_services.messages import read_reach
 from tradewind_services.refusal import Refusal
+from tradewind_services.scheduler.journal import Change, Journal, Page
 
 # Changes gather for this long after a response, so that watching costs the scheduler little.
 _GATHER_SECONDS = 0.025
-# In changes, where each KiB of a run's conf counts as one. The latest commit is always kept.
-_JOURNAL_WEIGHT = 50_000
 # This long after the last watcher has left, the journal is no longer kept.
 _RESUMABLE_SECONDS = 120
 _RESPONSE_BYTES = 1 * MIB
-
-
-@dataclass(slots=True)
-class _Commit:
-    runs: Iterable[RunRecord]
-    instances: dict[InstanceRecord, RunRecord]
-    deleted_instances: list[InstanceRecord]
-    paused: list[DagRecord]
-    dags: list[DagRecord]
-    teams_with_changed_errors: list[str]
-    health_changed: bool
-    weight: int
+# By the weight of its pages: a turn ends at the first, and is rationed from the second.
+_FULL_TURN, _HEAVY_TURN = 2000, 100
+# Of the leader's time, for heavy turns. Past that their watchers fall behind.
+_SHARE = 0.1
 
 
 class _Watcher:
-    def __init__(self, request: WatchRequest) -> None:
-        self._reach = read_reach(request.reach)
+    def __init__(self, request: WatchRequest, position: int) -> None:
+        self._reach = reach = read_reach(request.reach)
         self._dag_ids = frozenset(request.filter.dag_ids)
         self._run_ids = frozenset(request.filter.run_ids)
-        self.wants_deployment = request.filter.include_deployment
-        # The number of the last commit that it has been shown.
-        self.position = 0
+        self._wants_deployment = request.filter.include_deployment
+        self._sees_all = reach.everything and not (
+            reach.only_team or self._dag_ids or self._run_ids
+        )
+        # The number of the last page that it has been shown.
+        self.position = position
+        self.has_news = asyncio.Event()
 
-    def wants_any(self, dag_ids: set[str]) -> bool:
-        return not (self._dag_ids and self._dag_ids.isdisjoint(dag_ids))
+    def wants(self, page: Page) -> bool:
+        if self._wants_deployment and page.is_about_deployment:
+            return True
+        return not self._dag_ids.isdisjoint(page.dag_ids) if self._dag_ids else bool(page.dag_ids)
 
-    def sees(self, owner: RunRecord | DagRecord) -> bool:
-        is_wanted = not self._dag_ids or owner.dag_id in self._dag_ids
-        return is_wanted and self._reach.covers(owner.team, owner.dag_id)
+    def responses(self, pages: list[Page]) -> list[WatchChangesResponse]:
+        instances: dict[object, Change | None] = {}
+        runs: dict[int, Change] = {}
+        for page in pages:
+            instances |= page.instances
+            runs |= page.runs
+        # Runs come last, so that one never ends before its task instances do.
+        changes = [*filter(None, instances.values()), *runs.values()]
+        wires = list(map(Change.wire, self._visible(changes)))
+        if rest := self._about_dags(pages).SerializeToString():
+            wires.append(rest)
+        return list(map(WatchChangesResponse.FromString, _joined(wires)))
 
-    def sees_team(self, team: str) -> bool:
-        return self._reach.covers(team)
+    def _sees(self, team: str, dag_id: str) -> bool:
+        is_wanted = not self._dag_ids or dag_id in self._dag_ids
+        return is_wanted and self._reach.covers(team, dag_id)
 
-    def sees_run(self, run: RunRecord) -> bool:
-        return (not self._run_ids or run.run_id in self._run_ids) and self.sees(run)
+    def _visible(self, changes: list[Change]) -> list[Change]:
+        if self._sees_all:
+            return changes
+        runs = {
+            run
+            for run in {change.run for change in changes}
+            if (not self._run_ids or run.run_id in self._run_ids)
+            and self._sees(run.team, run.dag_id)
+        }
+        return [change for change in changes if change.run in runs]
+
+    def _about_dags(self, pages: list[Page]) -> WatchChangesResponse:
+        def seen(dags: Iterable[DagRecord]) -> set[str]:
+            return {dag.dag_id for dag in dags if self._sees(dag.team, dag.dag_id)}
+
+        is_paused = {dag: paused for page in pages for dag, paused in page.dags.items()}
+        paused = (dag for page in pages for dag in page.newly_paused if is_paused.get(dag, True))
+        response = WatchChangesResponse(paused_dag_ids=seen(paused))
+        if self._wants_deployment:
+            teams = {team for page in pages for team in page.teams_with_changed_errors}
+            response.changed_dag_ids.extend(seen(is_paused))
+            response.import_errors_changed = any(map(self._reach.covers, teams))
+            response.health_changed = any(page.health_changed for page in pages)
+        return response
+
+
+def _joined(wires: list[bytes]) -> Iterator[bytes]:
+    if sum(map(len, wires)) > _RESPONSE_BYTES and (middle := len(wires) // 2):
+        yield from _joined(wires[:middle])
+        yield from _joined(wires[middle:])
+    elif wires:
+        yield b"".join(wires)
 
 
 class Watchers:
     def __init__(self) -> None:
         # Tells this term's resume tokens from any other's.
         self._name = secrets.token_hex(8)
-        self._journal: deque[_Commit] = deque()
-        self._weight = self._head = self._watching = 0
-        self._keep_until = 0.0
-        self._waiting: dict[_Watcher, asyncio.Future[list[WatchChangesResponse]]] = {}
-        # Records hold only committed state from a commit until the engine's next step.
-        self._is_settled = False
+        self._journal = Journal()
+        self._watchers: set[_Watcher] = set()
+        self._keep_until = self._rationed_until = 0.0
         self._ending: str | None = None
         self._health: object = None
         self._health_changed = False
@@ -85,77 +115,52 @@ class Watchers:
         self._health_changed |= health != self._health
         self._health = health
 
-    def unsettle(self) -> None:
-        self._is_settled = False
-
     def publish(self, effects: Effects) -> None:
-        self._is_settled = True
-        before = self._head
-        deployment = (
-            effects.dags or effects.deleted_dags or effects.import_errors or self._health_changed
-        )
-        if effects.runs or effects.instances or deployment:
-            self._record(effects)
-            self._health_changed = False
-        if not self._waiting:
+        """Between a commit and the engine's next step, while its records hold what was stored."""
+        journal, health_changed, self._health_changed = self._journal, self._health_changed, False
+        deployment = effects.dags or effects.deleted_dags or effects.import_errors or health_changed
+        if not (effects.runs or effects.instances or deployment):
             return
-        touched = {run.dag_id for run in (*effects.runs, *effects.instances.values())}
-        touched.update(dag.dag_id for dag in effects.newly_paused)
-        # Most wait for one run of another DAG, and this is between every two tasks.
-        for watcher in list(self._waiting):
-            if (
-                watcher.position != before
-                or (touched and watcher.wants_any(touched))
-                or (deployment and watcher.wants_deployment)
-            ):
-                self._serve(watcher)
+        if not self._watchers and time.monotonic() > self._keep_until:
+            journal.skip()
+            return
+        before = journal.head
+        pages = journal.append(effects, health_changed=health_changed)
+        for watcher in self._watchers:
+            # Most wait for one run of another DAG, and this is between every two tasks.
+            if watcher.position != before or any(map(watcher.wants, pages)):
+                watcher.has_news.set()
             else:
-                watcher.position = self._head
+                watcher.position = journal.head
 
     def close(self, why: str) -> None:
         self._ending = why
-        for news in self._waiting.values():
-            if not news.done():
-                news.set_exception(Refusal("UNAVAILABLE", why))
+        for watcher in self._watchers:
+            watcher.has_news.set()
 
     async def watch(self, request: WatchRequest) -> AsyncGenerator[WatchChangesResponse, None]:
-        watcher, token = _Watcher(request), request.filter.resume_token
+        journal, token = self._journal, request.filter.resume_token
         resumed = self._position_of(token)
-        watcher.position = self._head if resumed is None else resumed
-        self._watching += 1
+        watcher = _Watcher(request, journal.head if resumed is None else resumed)
+        self._watchers.add(watcher)
         try:
             yield WatchChangesResponse(
                 resume_token=self._token(watcher.position),
                 read_again=bool(token) and resumed is None,
             )
             while self._ending is None:
-                news = self._waiting[watcher] = asyncio.get_running_loop().create_future()
-                if self._is_settled:
-                    self._serve(watcher)
-                for response in await news:
+                if watcher.position == journal.head:
+                    watcher.has_news.clear()
+                    await watcher.has_news.wait()
+                    continue
+                responses, next_turn = self._take_turn(watcher)
+                for response in responses:
                     yield response
-                await asyncio.sleep(_GATHER_SECONDS)
+                await asyncio.sleep(next_turn - time.monotonic())
             raise Refusal("UNAVAILABLE", self._ending)
         finally:
-            self._waiting.pop(watcher, None)
-            self._watching -= 1
+            self._watchers.discard(watcher)
             self._keep_until = time.monotonic() + _RESUMABLE_SECONDS
-
-    def _record(self, effects: Effects) -> None:
-        self._head += 1
-        if not self._watching and time.monotonic() > self._keep_until:
-            self._journal.clear()
-            self._weight = 0
-            return
-        confs = sum(len(run.conf_json) for run in {*effects.runs, *effects.instances.values()})
-        dags = [*effects.dags, *effects.deleted_dags]
-        weight = 1 + len(effects.runs) + len(effects.instances) + len(dags) + confs // KIB
-        changed = effects.runs, effects.instances, effects.deleted_instances, effects.newly_paused
-        deployment = dags, effects.teams_with_changed_errors, self._health_changed
-        self._journal.append(_Commit(*changed, *deployment, weight))
-        self._weight += weight
-        while self._weight - weight > _JOURNAL_WEIGHT:
-            self._weight -= self._journal.popleft().weight
 
     def _token(self, position: int) -> str:
         return f"{self._name}.{position}"
@@ -163,73 +168,33 @@ class Watchers:
     def _position_of(self, token: str) -> int | None:
         name, _, number = token.partition(".")
         with suppress(ValueError):
-            if name == self._name and 0 <= self._head - int(number) <= len(self._journal):
+            if name == self._name and self._journal.reaches(int(number)):
                 return int(number)
         return None
 
-    def _serve(self, watcher: _Watcher) -> None:
-        behind, begun = self._head - watcher.position, self._token(watcher.position)
-        watcher.position = self._head
-        if behind > len(self._journal):
-            responses = [WatchChangesResponse(read_again=True)]
+    def _take_turn(self, watcher: _Watcher) -> tuple[list[WatchChangesResponse], float]:
+        """What it is sent now, and when its next turn may be."""
+        journal, begun, began = self._journal, self._token(watcher.position), time.thread_time()
+        pages, weight = [], 0
+        if journal.reaches(watcher.position):
+            for page in journal.after(watcher.position):
+                watcher.position += 1
+                if watcher.wants(page):
+                    pages.append(page)
+                    if (weight := weight + page.weight) >= _FULL_TURN:
+                        break
+            responses = watcher.responses(pages)
         else:
-            missed = list(islice(reversed(self._journal), behind))
-            responses = _responses(watcher, reversed(missed))
-            if watcher.wants_deployment and (more := _deployment(watcher, missed)).ByteSize():
-                responses = responses or [WatchChangesResponse()]
-                responses[-1].MergeFrom(more)
+            watcher.position, responses = journal.head, [WatchChangesResponse(read_again=True)]
+        for response in responses:
+            response.resume_token = begun
+        next_turn = now = time.monotonic()
         if responses:
-            for response in responses:
-                response.resume_token = begun
-            responses[-1].resume_token = self._token(self._head)
-            if not (news := self._waiting.pop(watcher)).done():
-                news.set_result(responses)
-
-
-def _deployment(watcher: _Watcher, commits: list[_Commit]) -> WatchChangesResponse:
-    dags = {dag for commit in commits for dag in commit.dags}
-    teams = {team for commit in commits for team in commit.teams_with_changed_errors}
-    return WatchChangesResponse(
-        changed_dag_ids={dag.dag_id for dag in dags if watcher.sees(dag)},
-        import_errors_changed=any(map(watcher.sees_team, teams)),
-        health_changed=any(commit.health_changed for commit in commits),
-    )
-
-
-def _key(instance: InstanceRecord) -> tuple[int, str, int, int]:
-    return instance.run_key, instance.task_id, instance.iteration, instance.map_index
-
-
-def _responses(watcher: _Watcher, commits: Iterable[_Commit]) -> list[WatchChangesResponse]:
-    runs: dict[int, RunRecord] = {}
-    instances: dict[object, tuple[InstanceRecord, RunRecord]] = {}
-    paused: set[str] = set()
-    # By key, since a run that is loaded again has new records.
-    for commit in commits:
-        runs.update((run.run_key, run) for run in commit.runs if watcher.sees_run(run))
-        for instance in commit.deleted_instances:
-            instances.pop(_key(instance), None)
-        for instance, run in commit.instances.items():
-            if watcher.sees_run(run):
-                instances[_key(instance)] = instance, run
-        paused.update(dag.dag_id for dag in commit.paused if dag.paused and watcher.sees(dag))
-    if not (runs or instances or paused):
-        return []
-
-    # Runs come last, so that one never ends before its task instances do.
-    changes: list[pb.TaskInstance | pb.Run] = [
-        instance_message(*each) for each in instances.values()
-    ]
-    changes += [run_message(run, with_conf=False) for run in runs.values()]
-    responses, size = [WatchChangesResponse()], 0
-    for change in changes:
-        if size > _RESPONSE_BYTES:
-            responses.append(WatchChangesResponse())
-            size = 0
-        size += change.ByteSize()
-        if isinstance(change, pb.Run):
-            responses[-1].runs.append(change)
-        else:
-            responses[-1].task_instances.append(change)
-    responses[-1].paused_dag_ids.extend(paused)
-    return responses
+            responses[-1].resume_token = self._token(watcher.position)
+            if watcher.position == journal.head:
+                next_turn += _GATHER_SECONDS
+        if weight >= _HEAVY_TURN:
+            ration = (time.thread_time() - began) / _SHARE
+            self._rationed_until = max(self._rationed_until, now) + ration
+            next_turn = max(next_turn, self._rationed_until)
+        return responses, next_turn

@@ -237,8 +237,8 @@ _WRITES: list[tuple[Statement, Callable[[Effects], Any]]] = [
 ]
 
 
-def writes(effects: Effects) -> Iterator[tuple[str, list[str]]]:
-    """The SQL and the parameters of each statement that has rows to write."""
+def writes(effects: Effects) -> Iterator[tuple[Statement, list[object]]]:
+    """Each statement that has rows to write, with those rows."""
     for statement, take in _WRITES:
         if (taken := take(effects)) and (rows := list(taken)):
-            yield statement.execute, statement.arrays(rows)
+            yield statement, rows

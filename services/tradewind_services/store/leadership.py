@@ -9,7 +9,7 @@ from psycopg2 import errors, extensions
 from sqlalchemy import Connection, select
 
 from tradewind_services.engine.effects import Effects
-from tradewind_services.store import batches
+from tradewind_services.store import batches, refusals
 from tradewind_services.store.database import Database, database_errors
 from tradewind_services.store.tables import leader
 
@@ -78,19 +78,20 @@ class Leadership:
 
     async def commit(self, effects: Effects, *, even_if_empty: bool) -> None:
         """Write all the rows in one transaction, and give each run that was new its key."""
-        statements, parameters = [self._fence], []
-        for statement, arrays in batches.writes(effects):
-            statements.append(statement)
-            parameters += arrays
-        if not (parameters or even_if_empty):
+        writes = list(batches.writes(effects))
+        if not (writes or even_if_empty):
             return
-        try:
-            # Statements sent together are one transaction, which no pause of ours can hold open.
-            created = await self._execute(";".join(statements), parameters)
-        except errors.NotNullViolation as error:
-            if error.diag.table_name == leader.name:
-                raise DeposedError from None
-            raise
+        with database_errors():
+            try:
+                # Statements sent together are one transaction, which no pause of ours can hold.
+                created = await self._write(self._fence, writes)
+            except Exception as error:
+                if isinstance(error, errors.NotNullViolation) and error.diag.table_name == "leader":
+                    raise DeposedError from None
+                if cause := refusals.cause_of(error):
+                    blamed = await refusals.blame(effects, writes, self._try_out)
+                    raise refusals.RefusedError(cause, blamed) from None
+                raise
         keys = {tuple(identity): key for key, *identity in created}
         for run in effects.new_runs:
             run.run_key = keys.pop((run.dag_id, run.run_id, run.logical_date, run.request_id), 0)
@@ -98,12 +99,29 @@ class Leadership:
     def close(self) -> None:
         self._connection.close()
 
+    async def _write(self, first: str, writes: refusals.Writes, *last: str) -> list[Any]:
+        statements, parameters = [first], []
+        for statement, rows in writes:
+            statements.append(statement.execute)
+            parameters += statement.arrays(rows)
+        return await self._query(";".join([*statements, *last]), parameters)
+
+    async def _try_out(self, writes: refusals.Writes) -> None:
+        try:
+            await self._write("BEGIN", writes, "ROLLBACK")
+        except Exception:
+            await self._execute("ROLLBACK")
+            raise
+
     async def _execute(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         with database_errors():
-            cursor = self._connection.cursor()
-            cursor.execute(sql, parameters)
-            await self._finish()
-            return cursor.fetchall() if cursor.description else []
+            return await self._query(sql, parameters)
+
+    async def _query(self, sql: str, parameters: Sequence[object]) -> list[tuple[Any, ...]]:
+        cursor = self._connection.cursor()
+        cursor.execute(sql, parameters)
+        await self._finish()
+        return cursor.fetchall() if cursor.description else []
 
     async def _finish(self) -> None:
         loop = asyncio.get_running_loop()
