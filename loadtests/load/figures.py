@@ -3,7 +3,8 @@
 import math
 import os
 import platform
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import pairwise
@@ -12,12 +13,13 @@ from loadtests.load.arrivals import KEPT_UP
 from loadtests.load.plan import Plan
 from loadtests.load.probes import OWN_PROCESSES
 from loadtests.load.report import Chart, Percentiles, Report, Service, Step
-from loadtests.load.samples import Latency, Phase, Reading, Samples, Series, Usage, percentile
+from loadtests.load.samples import Latency, Phase, Reading, Samples, Series, percentile
 from loadtests.load.trends import WARM_UP, find_trends
 
 _FAULTS_LISTED = 20
 _MOST_POINTS = 150
 _LEAST_POINT_SECONDS = 0.1
+_RUNS_A_POINT = 10
 _LATE_GENERATOR_MS = 20
 # A steady rate is held if this share of it ran.
 _HELD = 0.95
@@ -77,9 +79,9 @@ def _add_costs(report: Report, samples: Samples, phase: Phase) -> None:
 
 def _charts(samples: Samples, phase: Phase) -> Iterator[Chart]:
     began, ended = phase.began, phase.ended
-    count = max(
-        min(_MOST_POINTS, int((ended - began) / _LEAST_POINT_SECONDS), len(samples.starts) // 50), 2
-    )
+    # Each point stands for a few runs, or the line would show only when they happened to arrive.
+    most = _MOST_POINTS if phase.offered is None else samples.runs_ended // _RUNS_A_POINT
+    count = max(min(_MOST_POINTS, most, int((ended - began) / _LEAST_POINT_SECONDS)), 2)
     width = (ended - began) / count
     times = [round((place + 0.5) * width, 3) for place in range(count)]
     started = [0] * count
@@ -104,30 +106,27 @@ def _charts(samples: Samples, phase: Phase) -> Iterator[Chart]:
             lines = {f"p{p}": [(at, _ms(values, p)) for at, values in filled] for p in (50, 90, 99)}
             yield Chart(title=f"Latency: {latency.replace('_', ' ')}", unit="ms", lines=lines)
 
-    readings = _around(samples.readings, phase)
+    yield from _usage_charts(_around(samples.readings, phase), began)
 
-    def by_service(title: str, unit: str, value: Callable[[Usage, Usage, float], float]) -> Chart:
-        lines = {
-            name: [
-                (
-                    round(now.at - began, 3),
-                    round(value(then.usage[name], now.usage[name], now.at - then.at), 1),
-                )
-                for then, now in pairwise(readings)
-                # Over a moment, the ticks in which CPU time is counted are too coarse.
-                if now.at - then.at > 2 * _LEAST_POINT_SECONDS
-            ]
-            for name in readings[0].usage
-        }
-        return Chart(title=title, unit=unit, lines=lines)
 
-    yield by_service(
-        "CPU",
-        "% of a core",
-        lambda a, b, seconds: max(100 * (b.cpu_seconds - a.cpu_seconds) / seconds, 0),
-    )
-    yield by_service("Memory", "MB", lambda _, now, __: now.megabytes)
-    yield by_service("Descriptors", "open", lambda _, now, __: now.descriptors)
+def _usage_charts(readings: list[Reading], began: float) -> Iterator[Chart]:
+    cpu, memory, descriptors = (defaultdict[str, list[tuple[float, float]]](list) for _ in range(3))
+    for then, now in pairwise([readings[0], *readings]):
+        at, elapsed = round(max(now.at - began, 0), 3), now.at - then.at
+        for name, used in now.usage.items():
+            memory[name].append((at, round(used.megabytes, 1)))
+            descriptors[name].append((at, used.descriptors))
+            # Over a moment, the ticks in which CPU time is counted are too coarse.
+            if elapsed > 2 * _LEAST_POINT_SECONDS:
+                seconds = max(used.cpu_seconds - then.usage[name].cpu_seconds, 0)
+                cpu[name].append((at, round(100 * seconds / elapsed, 1)))
+    yield Chart(title="CPU", unit="% of a core", lines=cpu)
+    yield Chart(title="Memory", unit="MB", lines=memory)
+    # Postgres has so many that the others' lines would lie flat beneath it. The empty line keeps
+    # their colours.
+    own = {"postgres": descriptors["postgres"]}
+    yield Chart(title="Descriptors", unit="open", lines=descriptors | {"postgres": []})
+    yield Chart(title="Descriptors of Postgres", unit="open", lines=own)
 
 
 def _soak_faults(report: Report, samples: Samples, plan: Plan, phase: Phase) -> Iterator[str]:

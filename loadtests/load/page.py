@@ -47,9 +47,8 @@ def _drawing(chart: Chart) -> dict[str, Any]:
         ],
         # A lone point is doubled, so that it shows as a dot.
         "lines": {
-            name: " ".join(f"{x(at)},{y(value)}" for at, value in (line[0], *line))
+            name: " ".join(f"{x(at)},{y(value)}" for at, value in (*line[:1], *line))
             for name, line in chart.lines.items()
-            if line
         },
     }
 
