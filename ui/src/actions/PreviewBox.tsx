@@ -7,18 +7,23 @@ import type { Preview } from "./usePreview";
 export function PreviewBox(props: {
   preview: Preview<unknown>;
   summary: ReactNode;
+  label?: string;
   children?: ReactNode;
 }) {
   const { data, error, isCurrent } = props.preview;
   if (error) return <ErrorNotice error={error} />;
   return (
-    <section aria-label="Preview" aria-busy={!isCurrent} className={styles.preview}>
+    <section
+      aria-label={props.label ?? "Preview"}
+      aria-busy={!isCurrent}
+      className={styles.preview}
+    >
       {data === undefined ? (
         <Loading />
       ) : (
         <>
           <p role="status">{props.summary}</p>
-          <ul tabIndex={0} aria-label="What will change">
+          <ul tabIndex={0} aria-label="List">
             {props.children}
           </ul>
         </>

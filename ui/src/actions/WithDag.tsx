@@ -12,7 +12,10 @@ export function WithDag(props: {
   onClose(): void;
   children(dag: Dag): ReactNode;
 }) {
-  const { data, error } = useRpc(DagService.method.getDag, { dagId: props.dagId });
+  const { data, error } = useRpc(DagService.method.getDag, {
+    dagId: props.dagId,
+    includeInactive: true,
+  });
   if (data?.dag) return props.children(data.dag);
   if (!error) return null;
   return (

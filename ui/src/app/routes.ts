@@ -1,8 +1,7 @@
 import { lazy } from "@/kit/lazy";
 
 const Dag = lazy(() => import("@/dag/DagPage"));
-const Task = lazy(() => import("@/task"));
-const Browse = lazy(() => import("@/browse"));
+const Task = lazy(() => import("@/task/TaskPage"));
 
 /** The first that matches is shown. A page reads its parameters with `useRouteParams`. */
 export const ROUTES = [
@@ -10,10 +9,10 @@ export const ROUTES = [
   { path: "/dags", page: lazy(() => import("@/dag-list")) },
   { path: "/dags/:dagId/runs/:runId/tasks/:taskId/mapped/:mapIndex", page: Task },
   { path: "/dags/:dagId/runs/:runId/tasks/:taskId", page: Task },
-  { path: "/dags/:dagId/runs/:runId", page: lazy(() => import("@/run")) },
+  { path: "/dags/:dagId/runs/:runId", page: lazy(() => import("@/run/RunPage")) },
   { path: "/dags/:dagId/:view?", page: Dag },
-  { path: "/runs", page: Browse },
-  { path: "/tasks", page: Browse },
+  { path: "/runs", page: lazy(() => import("@/browse/RunsPage")) },
+  { path: "/tasks", page: lazy(() => import("@/browse/TasksPage")) },
   { path: "/assets", page: lazy(() => import("@/assets/AssetsPage")) },
   { path: "/assets/:team/:name", page: lazy(() => import("@/assets/AssetPage")) },
   { path: "/dependencies", page: lazy(() => import("@/assets/DependenciesPage")) },

@@ -1,5 +1,0 @@
-import { Page } from "@/kit/Page";
-
-export default function Index() {
-  return <Page title="Task instance" />;
-}
