@@ -40,8 +40,9 @@ export function InstanceList({ run, taskId, tasks, narrow, empty }: Props) {
   const owner = useOwnerFilter(!run);
   const state = useStateFilter(TASK_STATE_NAMES);
   const dates = useDateFilter();
-  const noMatch = useNoMatch();
-  const [typed, setTyped] = useQueryState("id");
+  const noMatch = useNoMatch(run ? [] : ["task"]);
+  // In a panel, `task` is the grid's selection.
+  const [typed, setTyped] = useQueryState(run ? "id" : "task");
   const list = usePagedRpc(
     RunService.method.listTaskInstances,
     {

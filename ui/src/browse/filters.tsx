@@ -97,10 +97,11 @@ export function useDateFilter() {
 }
 
 /** What an empty list says if a filter is on; otherwise nothing. */
-export function useNoMatch() {
+export function useNoMatch(ownKeys: readonly string[] = []) {
+  const keys = [...KEYS, ...ownKeys];
   const params = useQueryString();
-  if (!KEYS.some((key) => params.has(key))) return undefined;
-  const reset = () => setQuery(Object.fromEntries(KEYS.map((key) => [key, ""])));
+  if (!keys.some((key) => params.has(key))) return undefined;
+  const reset = () => setQuery(Object.fromEntries(keys.map((key) => [key, ""])));
   return (
     <EmptyState
       icon={SearchX}

@@ -1,18 +1,14 @@
 import { RunActions } from "@/actions/RunActions";
+import { RunGantt } from "@/dag/RunGantt";
+import { RunGraph } from "@/dag/RunGraph";
 import { address, dagAddress, runAddress } from "@/data/addresses";
 import { useRouteParams } from "@/data/location";
-import type { Dag, Run } from "@/gen/tradewind/v1/resources_pb";
 import { Loaded } from "@/kit/feedback";
-import { lazy } from "@/kit/lazy";
 import { Page, Tabs } from "@/kit/Page";
 import { StateBadge } from "@/kit/State";
 import { runStateName } from "@/kit/states";
 import { RunBody, RunSummary } from "./RunParts";
 import { useRun } from "./useRun";
-
-type Drawn = { dag: Dag; run: Run };
-const RunGraph = lazy<Drawn>(async () => ({ default: (await import("@/dag/RunGraph")).RunGraph }));
-const RunGantt = lazy<Drawn>(async () => ({ default: (await import("@/dag/RunGantt")).RunGantt }));
 
 export default function RunPage() {
   const name = useRouteParams<{ dagId: string; runId: string }>();

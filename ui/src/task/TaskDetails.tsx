@@ -84,7 +84,7 @@ export function TaskDetails(props: {
   );
 }
 
-function settingsOf(task: Task): [string, string][] {
+export function settingsOf(task: Task): [string, string][] {
   const delay = task.retryDelay ? `, after ${formatDuration(spanMs(task.retryDelay))}` : "";
   const backoff = task.retryBackoff ? `, growing ${task.retryBackoff} times` : "";
   const past = task.waitForDownstream ? "Yes, and on what follows it" : "Yes";
