@@ -1,6 +1,7 @@
 """Attempts that share a process keep the guarantees, and see nothing of each other's state."""
 
 import json
+import os
 import subprocess
 import textwrap
 from datetime import timedelta
@@ -278,3 +279,38 @@ def test_a_dag_and_its_tasks_choose_for_themselves(tmp_path):
     a, alone, limited, d = (t["return_value"] for t in json.loads(run(CHOOSING).stdout)["tasks"])
     assert a == d and len({a, alone, limited}) == 3
     assert "must be 'fresh' or 'reuse'" in run(CHOOSING.replace("Reuse", "shared")).stderr
+
+
+def test_attempts_that_need_each_other_all_get_to_run(bench):
+    """None of them ever sleeps, so none gives up its turn."""
+    crowd = len(os.sched_getaffinity(0)) + 3
+    (folder := bench.root / "here").mkdir()
+    code = f"""
+        Path({str(folder)!r}, str(os.getpid())).touch()
+        while len(os.listdir({str(folder)!r})) < {crowd}:
+            pass
+    """
+    for _ in range(4):
+        output(bench, "")
+    together = [start(bench, code) for _ in range(crowd)]
+    assert {bench.result(each).outcome for each in together} == {pb.OUTCOME_SUCCESS}
+
+
+def test_an_attempt_can_be_stopped_while_it_waits_for_its_turn(bench):
+    for _ in range(4):
+        output(bench, "")
+    messages = [assignment(f"crowd{n}", "while True: pass") for n in range(os.cpu_count() + 3)]
+
+    def start_and_stop():
+        for message in messages:
+            bench.runner.start(message, bench.roots)
+        for message in messages:
+            bench.runner.stop(message.attempt_id, "It was cleared.")
+
+    bench.call(start_and_stop)
+    assert {bench.result(each.attempt_id).outcome for each in messages} == {pb.OUTCOME_STOPPED}
+
+
+def test_an_attempt_goes_elsewhere_if_its_process_cannot_be_put_back(bench):
+    pid = output(bench, f"import random; random.seed = None; {PID}")
+    assert output(bench, PID) != pid

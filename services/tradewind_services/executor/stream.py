@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 # A start is not worth a message of its own until its attempt has run for this long.
 _START_DELAY_SECONDS = 0.05
+_RESULT_DELAY_SECONDS = 0.005
 _BATCH_BYTES = 4 * MIB
 _SHUTDOWN_SECONDS = 4.0
 
@@ -55,6 +56,8 @@ class ExecutorStream(LeaderStream[ConnectExecutorRequest, ConnectExecutorRespons
         self._unsent_events: deque[TriggerFired] = deque()
         self._unsent_errands: deque[ErrandResult] = deque()
         self._start_timer: asyncio.TimerHandle | None = None
+        self._result_timer: asyncio.TimerHandle | None = None
+        self._turns = workspace.sandbox.turns
         self._is_shutting_down = False
         self._has_said_goodbye = False
         self._is_settled = asyncio.Event()
@@ -97,7 +100,11 @@ class ExecutorStream(LeaderStream[ConnectExecutorRequest, ConnectExecutorRespons
         self._unsent_starts.discard(result.attempt_id)
         self._results[result.attempt_id] = result
         self._unsent_results.append(result)
-        self._wake()
+        # While there is work in hand, results gather, and then cost the scheduler one commit.
+        if len(self._unsent_results) >= len(self._turns.waiting):
+            self._wake()
+        elif self._result_timer is None:
+            self._result_timer = self._loop.call_later(_RESULT_DELAY_SECONDS, self._wake)
 
     def report_fired(self, event: TriggerFired) -> None:
         self._unsent_events.append(event)
@@ -124,6 +131,9 @@ class ExecutorStream(LeaderStream[ConnectExecutorRequest, ConnectExecutorRespons
         if self._start_timer:
             self._start_timer.cancel()
             self._start_timer = None
+        if self._result_timer:
+            self._result_timer.cancel()
+            self._result_timer = None
         while self._unsent_starts:
             started = request.started.add(attempt_id=self._unsent_starts.pop())
             started.at.seconds, started.at.nanos = divmod(self._starts[started.attempt_id], 10**9)

@@ -123,16 +123,35 @@ class Attempt(SupervisedJob):
 class ReusingAttempt(Attempt):
     """It ends with its process, like any other, or when that says that it is idle again."""
 
+    _has_blocked = True
+
+    def stop(self, reason: str, outcome: "pb.Outcome.ValueType", grace_seconds: float) -> None:
+        self._sandbox.turns.hurry(self)
+        super().stop(reason, outcome, grace_seconds)
+
+    def _launch(self, sandbox: Sandbox, job: Job) -> None:
+        self._sandbox, self._job = sandbox, job
+        job.is_reused = True
+        sandbox.turns.join(self)
+
+    def is_asleep(self) -> bool:
+        return self._child is None or self._child.is_asleep()
+
+    def take_turn(self) -> None:
+        self._started_ns = time.time_ns()
+        super()._launch(self._sandbox, self._job)
+
     def _start_child(self) -> Child:
-        self._job.is_reused = True
         process = self._process = self._sandbox.start_reused(
             self._job, self, may_be_used=not self._fresh_starts
         )
-        if self._fresh_starts:
-            process.masker = self._masker
-        else:
-            self._masker, self._limited = process.masker, process.limited
+        self._masker.share_secrets(process.masker)
+        self._limited = self._limited or process.limited
         return process.child
+
+    def _conclude(self, ending: Ending) -> None:
+        self._sandbox.turns.leave(self, self._has_blocked)
+        super()._conclude(ending)
 
     def _on_reply(self, message: FromChild) -> None:
         child = self._child
@@ -145,4 +164,5 @@ class ReusingAttempt(Attempt):
             # A signal or an answer that is still on its way would reach the next attempt.
             is_fit = not (self._was_signalled or self._answering)
             process.pool.give_back(process, message.idle.peak_bytes, is_fit)
+            self._has_blocked = message.idle.has_blocked
             self.on_end(_IDLE)

@@ -19,6 +19,11 @@ class Masker:
             if spelling.strip():
                 self._secrets.add(spelling.encode())
 
+    def share_secrets(self, other: "Masker") -> None:
+        """From here on, both know all that either is told."""
+        other._secrets |= self._secrets
+        self._secrets = other._secrets
+
     @property
     def secret_count(self) -> int:
         return len(self._secrets)

@@ -1,7 +1,6 @@
 """Keeps processes that have run an attempt, for further attempts of the same code.
 
-A process runs one attempt at a time, and an attempt that finds none idle gets a new one. So
-nothing ever waits here.
+A process runs one attempt at a time, and an attempt that finds none idle gets a new one.
 """
 
 import asyncio

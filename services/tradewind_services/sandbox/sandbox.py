@@ -23,6 +23,7 @@ from tradewind_services.sandbox.limits import Limiter
 from tradewind_services.sandbox.preloads import Preloads
 from tradewind_services.sandbox.reuse import Reused, ReusePool
 from tradewind_services.sandbox.tree import Tree
+from tradewind_services.sandbox.turns import Turns
 
 # Children that are forked ahead of need.
 _SPARES = 2
@@ -68,6 +69,7 @@ class Sandbox:
         )
         self._reused = ReusePool(self._settings, self.limiter)
         self._resources.callback(self._reused.close)
+        self.turns = Turns()
         self._variables = without_secrets(os.environ) | {BYTECODE_VARIABLE: str(folder)}
         try:
             self._plain_tree(self._interpreter(""))
@@ -77,6 +79,7 @@ class Sandbox:
 
     async def __aexit__(self, *_: object) -> None:
         self._closing.set()
+        self.turns.close()
         for interpreter in self._interpreters.values():
             interpreter.retire()
         for tree in self._keepers:

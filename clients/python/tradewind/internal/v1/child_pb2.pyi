@@ -130,14 +130,18 @@ class Idle(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     PEAK_BYTES_FIELD_NUMBER: builtins.int
+    HAS_BLOCKED_FIELD_NUMBER: builtins.int
     peak_bytes: builtins.int
     """The most memory that the process has held."""
+    has_blocked: builtins.bool
+    """The attempt slept, as for a timer, the network or an answer."""
     def __init__(
         self,
         *,
         peak_bytes: builtins.int = ...,
+        has_blocked: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["peak_bytes", b"peak_bytes"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["has_blocked", b"has_blocked", "peak_bytes", b"peak_bytes"]) -> None: ...
 
 global___Idle = Idle
 

@@ -9,7 +9,7 @@ from tradewind.internal.v1.attempt_pb2 import Assignment
 from tradewind.runtime.libraries import INSTALLED
 from tradewind.sdk.dag import DAG
 
-_MOST_LOADS = 16
+_MOST_LOADS, _MOST_TASKS = 256, 10_000
 
 
 @dataclass(slots=True)
@@ -17,6 +17,8 @@ class Load:
     dag: DAG
     # The DAG file's module, and those of the user's that it imported.
     modules: dict[str, ModuleType]
+    # Of all the file's DAGs, as a measure of the memory that it holds.
+    tasks: int
     # An operator may change itself as it runs, so none runs twice.
     used_task_ids: set[str] = field(default_factory=set)
 
@@ -24,12 +26,16 @@ class Load:
 class Loads:
     def __init__(self) -> None:
         self._loads: dict[tuple[str, str], Load] = {}
+        self._tasks = 0
         self._lasting_names = set(sys.modules)
 
     def take(self, assignment: Assignment) -> Load | None:
         """One that can serve the assignment, with its modules back in place."""
         load = self._loads.pop((assignment.run.dag_id, assignment.run.run_id), None)
-        if load is None or assignment.task_id in load.used_task_ids:
+        if load is None:
+            return None
+        self._tasks -= load.tasks
+        if assignment.task_id in load.used_task_ids:
             return None
         sys.modules.update(load.modules)
         return load
@@ -37,8 +43,9 @@ class Loads:
     def keep(self, assignment: Assignment, load: Load) -> None:
         load.used_task_ids.add(assignment.task_id)
         self._loads[assignment.run.dag_id, assignment.run.run_id] = load
-        if len(self._loads) > _MOST_LOADS:
-            del self._loads[next(iter(self._loads))]
+        self._tasks += load.tasks
+        while len(self._loads) > _MOST_LOADS or self._tasks > max(_MOST_TASKS, load.tasks):
+            self._tasks -= self._loads.pop(next(iter(self._loads))).tasks
 
     def users_modules(self, known: dict[str, ModuleType]) -> dict[str, ModuleType]:
         """Those that are imported now, beside the `known`. Libraries among them are noted."""

@@ -1,12 +1,12 @@
 """The loop of a reused process: run an attempt, put everything back, and ask for the next."""
 
 import contextvars
-import ctypes
 import gc
-import logging
+import os
 import random
 import resource
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -24,8 +24,6 @@ from tradewind.runtime.reuse.state import ProcessState
 from tradewind.sdk import policies, scope
 from tradewind.sdk.context import set_current_context
 from tradewind.sdk.dag import DAG
-
-_flush_c_streams = partial(ctypes.CDLL(None).fflush, None)
 
 
 class ReusedProcess:
@@ -47,25 +45,27 @@ class ReusedProcess:
         with suppress(ConnectionError):
             while self._run(job):
                 self._is_first = False
+                # While the result is on its way.
+                is_fit = _succeeds(self._put_back, job)
                 job = self._link.next_job()
+                if not is_fit:
+                    self._imports.start_afresh(is_unfit=False)
 
     def _run(self, job: Job) -> bool:
+        """Says whether another job may follow."""
         link = self._link
-        find_dag = partial(self._find_dag, job)
-        self._imports = imports = ImportWatch(link)
-        self._bundle.on_loaded = imports.loaded
-        result = contextvars.Context().run(run_assignment, job, link, find_dag)
+        sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        self._imports = ImportWatch(link)
+        self._bundle.on_loaded = self._imports.loaded
+        result = contextvars.Context().run(run_assignment, job, link, partial(self._find_dag, job))
         link.end_if_fork()
         message = FromChild(result=result)
-        try:
-            imports.report()
-            flush_output()
-            if imports.stop() and not scope.spoils_process and self._clean_up(job):
-                message.idle.peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * KIB
-        except Exception:
-            logging.debug("This process cannot be used again", exc_info=True)
+        if is_idle := _succeeds(self._come_to_rest, job):
+            usage = resource.getrusage(resource.RUSAGE_SELF)
+            message.idle.peak_bytes = usage.ru_maxrss * KIB
+            message.idle.has_blocked = usage.ru_nvcsw > sleeps
         link.report(message)
-        return message.HasField("idle")
+        return is_idle
 
     def _find_dag(self, job: Job) -> DAG:
         if self._is_first:
@@ -101,24 +101,34 @@ class ReusedProcess:
             scope.spoils_load = True
         name = self._bundle.module_name
         modules = {name: sys.modules[name]} if name in sys.modules else {}
-        return Load(dag, modules | self._loads.users_modules(modules))
+        tasks = sum(each.task_count for each in {dag, *scope.registered_dags})
+        return Load(dag, modules | self._loads.users_modules(modules), tasks)
 
-    def _clean_up(self, job: Job) -> bool:
-        """Says whether the process is as good as new."""
-        if not leftovers.is_alone(self._threads):
+    def _come_to_rest(self, job: Job) -> bool:
+        """Says whether the attempt has left nothing running, open or unprinted."""
+        self._imports.report()
+        flush_output()
+        if not self._imports.stop() or scope.spoils_process or not self._is_alone():
             return False
-        self._put_load_away(job)
-        set_current_context(None)
-        self._state.restore()
         if not self._state.is_whole():
-            # A file or a connection may be open only because its object is part of a cycle.
+            # A file may be held only by a log handler, by the DAG, or by a cycle of garbage.
+            self._put_back(job)
             self._loads = Loads()
             gc.collect()
-            if not (self._state.is_whole() and leftovers.is_alone(self._threads)):
+            if not (self._state.is_whole() and self._is_alone()):
                 return False
-        flush_output()
-        _flush_c_streams()
-        random.seed(random.SystemRandom().getrandbits(128))
+        self._state.flush_output()
+        return True
+
+    def _is_alone(self) -> bool:
+        return leftovers.is_alone(self._threads)
+
+    def _put_back(self, job: Job) -> bool:
+        if self._load:
+            self._put_load_away(job)
+        set_current_context(None)
+        self._state.restore()
+        random.seed(int.from_bytes(os.urandom(16)))
         reseed_libraries()
         return True
 
@@ -132,3 +142,11 @@ class ReusedProcess:
         if not (scope.spoils_load or imported_by_task):
             self._loads.keep(job.assignment, self._load)
         self._load, self._modules, self._operator = None, {}, None
+
+
+def _succeeds(step: Callable[[Job], bool], job: Job) -> bool:
+    """User code may have broken anything that the step relies on."""
+    try:
+        return step(job)
+    except Exception:
+        return False

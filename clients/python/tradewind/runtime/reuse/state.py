@@ -4,6 +4,7 @@ It runs after every attempt, so each look is one cheap call.
 """
 
 import _signal  # type: ignore[import-not-found]
+import ctypes
 import logging
 import os
 import resource
@@ -23,7 +24,8 @@ from tradewind.sdk.configuration import conf
 _SIGNALS = sorted(_signal.valid_signals())
 _TIMERS = (_signal.ITIMER_REAL, _signal.ITIMER_VIRTUAL, _signal.ITIMER_PROF)
 _LIMITS = [getattr(resource, f"RLIMIT_{name}") for name in ("AS", "CPU", "DATA", "FSIZE", "NOFILE")]
-_environment = os.environ
+_environment, _stdout, _stderr = os.environ, sys.stdout, sys.stderr
+_flush_c_streams = partial(ctypes.CDLL(None).fflush, None)
 _variables: dict[bytes, bytes] = vars(os.environ)["_data"]
 # A weak reference to each handler that exists.
 _handlers: list[object] = vars(logging)["_handlerList"]
@@ -107,7 +109,7 @@ def _read_lasting() -> tuple[object, ...]:
     return (
         # Linux 6.2 and later count the open files here.
         os.stat("/proc/self/fd").st_size or len(os.listdir("/proc/self/fd")),
-        *(os.fstat(1).st_ino, os.fstat(2).st_ino, sys.stdout.closed, sys.stderr.closed),
+        *(os.fstat(1).st_ino, os.fstat(2).st_ino, _stdout.closed, _stderr.closed),
         *(os.geteuid(), os.getegid(), os.getpriority(os.PRIO_PROCESS, 0)),
         *map(resource.getrlimit, _LIMITS),
         *map(_signal.getitimer, _TIMERS),
@@ -147,6 +149,13 @@ class ProcessState:
     def is_whole(self) -> bool:
         """Whether nothing has changed that `restore` cannot undo."""
         return _read_lasting() == self._lasting
+
+    @staticmethod
+    def flush_output() -> None:
+        """The process's own streams, whatever now stands in for them."""
+        _stdout.flush()
+        _stderr.flush()
+        _flush_c_streams()
 
     def _remove_handlers(self) -> None:
         """A library keeps those of its own loggers, since it is not imported again."""
