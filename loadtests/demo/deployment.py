@@ -70,6 +70,7 @@ def run_demo(folder: Path, **variables: str) -> Iterator[Demo]:
     if not made.exists():
         shutil.copytree(_FILES, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__*"))
     variables["AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION"] = "False"
+    variables["PYTHONPATH"] = str(folder / "packages")
     variables["TRADEWIND_MAX_LOG_MB"] = "1000"
     with standalone(folder, folder / "default", _FIRST_DAGS, **variables):
         demo = Demo(folder)

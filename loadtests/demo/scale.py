@@ -32,7 +32,7 @@ _HEAD = """\
 import sys
 from datetime import datetime
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, chain, task
+from airflow.sdk import DAG, Asset, chain, task
 
 def step(name):
     return BashOperator(task_id=name, bash_command="true")
@@ -50,6 +50,9 @@ for number, dag_id in enumerate({dag_ids}):
         tags=[f"domain-{{number % 20}}", f"tier-{{number % 3}}"],
     ) as dag:
         chain(*map(step, {steps}))
+        # Each table is made from an earlier one, so that all are in one tree of dependencies.
+        dag.tasks[0].inlets = [Asset(f"table_{{int(dag_id[-5:]) // 3:05}}")]
+        dag.tasks[-1].outlets = [Asset(dag_id)]
     globals()[dag_id] = dag
 """
 _WIDE = """

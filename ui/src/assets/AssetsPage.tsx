@@ -1,15 +1,16 @@
 import { Boxes, SearchX } from "lucide-react";
 import { Link } from "wouter";
 import { dagAddress } from "@/data/addresses";
-import { useCaller, useCan } from "@/data/caller";
+import { useCaller } from "@/data/caller";
 import { useQueryState } from "@/data/location";
 import { usePagedRpc } from "@/data/rpc";
 import { counted } from "@/data/text";
 import { type Asset, AssetService } from "@/gen/tradewind/v1/asset_service_pb";
 import { EmptyState } from "@/kit/feedback";
-import { SearchInput, Select } from "@/kit/fields";
+import { SearchInput } from "@/kit/fields";
 import { Page, Toolbar } from "@/kit/Page";
 import { Table } from "@/kit/Table";
+import { TeamFilter } from "@/kit/TeamFilter";
 import { Missing, Time } from "@/kit/Time";
 import { assetAddress } from "./addresses";
 import { FOLLOWS_EVENTS } from "./live";
@@ -27,10 +28,9 @@ function someDags(dagIds: string[]) {
 }
 
 export default function AssetsPage() {
-  const can = useCan();
-  const teams = useCaller().teams.filter((each) => can("assets.read", each));
+  const { teams } = useCaller();
   const [typed, setTyped] = useQueryState("q");
-  const [team, setTeam] = useQueryState("team");
+  const [team] = useQueryState("team");
   const text = typed.trim();
   const request = { team, text, includeTotalSize: true };
   const rows = usePagedRpc(AssetService.method.listAssets, request, (page) => page.assets, {
@@ -54,14 +54,7 @@ export default function AssetsPage() {
     <Page fill title="Assets">
       <Toolbar end={<span className="muted small">{total}</span>}>
         <SearchInput label="Search names and URIs" value={typed} onChange={setTyped} />
-        {teams.length > 1 && (
-          <Select
-            aria-label="Team"
-            options={[{ value: "", label: "All teams" }, ...teams]}
-            value={team}
-            onChange={setTeam}
-          />
-        )}
+        <TeamFilter />
       </Toolbar>
       <Table<Asset>
         label="Assets"

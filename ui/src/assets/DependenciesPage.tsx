@@ -13,9 +13,10 @@ import {
 } from "@/gen/tradewind/v1/dependency_service_pb";
 import { Graph } from "@/graph/Graph";
 import { EmptyState, Loaded, Notice } from "@/kit/feedback";
-import { SearchInput, Select } from "@/kit/fields";
+import { SearchInput } from "@/kit/fields";
 import { Page } from "@/kit/Page";
 import { Table } from "@/kit/Table";
+import { TeamFilter } from "@/kit/TeamFilter";
 import styles from "./assets.module.css";
 import { graphEdges, graphNode, idOf, lookOf } from "./drawing";
 import { lineageOf, type Neighbours, neighboursOf } from "./lineage";
@@ -24,23 +25,14 @@ import { lineageOf, type Neighbours, neighboursOf } from "./lineage";
 const MOST_DRAWN = 150;
 
 export default function DependenciesPage() {
-  const teams = useCaller().teams;
-  const [team, setTeam] = useQueryState("team");
+  const [team] = useQueryState("team");
   const query = useRpc(
     DependencyService.method.getDependencyGraph,
     { team },
     { live: { stale: (changes) => changes.dagIds.size > 0 } },
   );
-  const picker = teams.length > 1 && (
-    <Select
-      aria-label="Team"
-      options={[{ value: "", label: "All teams" }, ...teams]}
-      value={team}
-      onChange={setTeam}
-    />
-  );
   return (
-    <Page fill title="Dependencies" actions={picker}>
+    <Page fill title="Dependencies" actions={<TeamFilter />}>
       <Loaded query={query}>
         {(graph) =>
           graph.nodes.length > 0 ? (

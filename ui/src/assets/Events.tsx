@@ -13,8 +13,8 @@ import { EmptyState } from "@/kit/feedback";
 import { StateIcon } from "@/kit/State";
 import { runStateName } from "@/kit/states";
 import { type Column, Table } from "@/kit/Table";
+import { TextButton } from "@/kit/TextButton";
 import { Missing, Time } from "@/kit/Time";
-import styles from "./assets.module.css";
 import { FOLLOWS_EVENTS } from "./live";
 
 const LONGEST_PREVIEW = 200;
@@ -62,16 +62,12 @@ export function Events({ asset: { team, name } }: { asset: Asset }) {
   const seesAll = useCan()("runs.read", team);
   const [opened, open] = useState<AssetEvent>();
   const opener = (event: AssetEvent, text: string, className = "") => (
-    <button
-      type="button"
-      className={`truncate ${styles.opener} ${className}`}
-      onClick={() => open(event)}
-    >
+    <TextButton className={className} onClick={() => open(event)}>
       {text}
-    </button>
+    </TextButton>
   );
   const columns: Column<AssetEvent>[] = [
-    { header: "When", width: "8.75rem", cell: (event) => <Time value={event.createdAt} /> },
+    { header: "When", width: "9.5rem", cell: (event) => <Time value={event.createdAt} /> },
     { header: "From", width: "minmax(11rem, 1fr)", cell: (event) => sourceOf(event, !seesAll) },
     {
       header: "Started",

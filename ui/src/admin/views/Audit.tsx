@@ -9,28 +9,25 @@ import { toMs } from "@/data/time";
 import { type AuditEvent, AuditService } from "@/gen/tradewind/v1/audit_service_pb";
 import { Button } from "@/kit/Button";
 import { Badge, EmptyState } from "@/kit/feedback";
-import { Checkbox, Field, SearchInput, Select } from "@/kit/fields";
+import { Checkbox, Field, SearchInput } from "@/kit/fields";
 import { Toolbar } from "@/kit/Page";
 import { Popover } from "@/kit/Popover";
 import { type Column, Table } from "@/kit/Table";
+import { TeamFilter } from "@/kit/TeamFilter";
+import { TextButton } from "@/kit/TextButton";
 import { DateTimeInput, Time } from "@/kit/Time";
 import styles from "../parts/admin.module.css";
 import { detailsOf } from "../parts/details";
-import { Section, useTeams } from "../parts/Section";
+import { Section } from "../parts/Section";
 
 const FILTERS = ["actor", "action", "dag", "team", "address", "denied", "since", "until"];
 
 /** A value that narrows the list to itself. */
 function only(key: string, value: string) {
   return (
-    <button
-      type="button"
-      className={`truncate ${styles.narrowing}`}
-      title={`Only ${value}`}
-      onClick={() => setQuery({ [key]: value }, { push: true })}
-    >
+    <TextButton title={`Only ${value}`} onClick={() => setQuery({ [key]: value }, { push: true })}>
       {value}
-    </button>
+    </TextButton>
   );
 }
 
@@ -45,13 +42,13 @@ function outcomeOf({ outcome, denied, count }: AuditEvent) {
 }
 
 const COLUMNS: Column<AuditEvent>[] = [
-  { header: "When", width: "8.75rem", cell: (event) => <Time value={event.occurredAt} /> },
-  { header: "Who", width: "minmax(6rem, 0.6fr)", cell: (event) => only("actor", event.actor) },
-  { header: "Did", width: "minmax(9rem, 0.9fr)", cell: (event) => only("action", event.action) },
-  { header: "Outcome", width: "7.5rem", cell: outcomeOf },
+  { header: "When", width: "9.5rem", cell: (event) => <Time value={event.occurredAt} /> },
+  { header: "Who", width: "minmax(7.5rem, 0.7fr)", cell: (event) => only("actor", event.actor) },
+  { header: "Did", width: "minmax(8rem, 0.8fr)", cell: (event) => only("action", event.action) },
+  { header: "Outcome", width: "6.5rem", cell: outcomeOf },
   {
     header: "On",
-    width: "minmax(6rem, 0.7fr)",
+    width: "minmax(8rem, 0.9fr)",
     cell: ({ dagId, team }) => (dagId ? <Link href={dagAddress(dagId)}>{dagId}</Link> : team),
   },
   {
@@ -65,7 +62,6 @@ const COLUMNS: Column<AuditEvent>[] = [
 export function Audit() {
   const query = useQueryString();
   const zone = useZone();
-  const teams = useTeams("audit.read");
   const text = (key: string) => query.get(key)?.trim() ?? "";
   const bind = (key: string) => ({
     value: query.get(key) ?? "",
@@ -99,13 +95,7 @@ export function Audit() {
         <SearchInput label="Whole username" {...bind("actor")} />
         <SearchInput label="Action, such as TriggerRun" {...bind("action")} />
         <SearchInput label="Whole DAG id" {...bind("dag")} />
-        {teams.length > 1 && (
-          <Select
-            aria-label="Team"
-            options={[{ value: "", label: "All teams" }, ...teams]}
-            {...bind("team")}
-          />
-        )}
+        <TeamFilter />
         <Popover label="Period" trigger={period}>
           {(["since", "until"] as const).map((key) => (
             <Field key={key} label={key === "since" ? "From" : "Until"} hint={zone}>

@@ -36,7 +36,9 @@ function sourceOf({ source }: Bundle): string {
 function statusOf({ status }: Bundle) {
   if (status?.error)
     return <span className={`${styles.wrapped} ${styles.problem}`}>{status.error}</span>;
-  if (!status?.failingFileCount) return <Badge tone="success">No errors</Badge>;
+  if (!status?.failingFileCount) {
+    return status?.dagCount ? <Badge tone="success">No errors</Badge> : <Badge>No DAGs yet</Badge>;
+  }
   return (
     <Link href={address(["dags"], { show: "import-errors" })}>
       <Badge tone="danger">{counted(status.failingFileCount, "failing file")}</Badge>

@@ -57,8 +57,8 @@ function RoleForm(props: Editing<Role> & { readOnly?: boolean }) {
       update={() => call(rpc.updateRole, { role, updateMask: draft.updateMask })}
     >
       {!props.item && <TextField label="Name" required {...draft.bind("name")} />}
-      <DescriptionField {...draft.bind("description")} />
-      <Permissions {...draft.bind("permissions")} />
+      {props.readOnly ? <p>{description}</p> : <DescriptionField {...draft.bind("description")} />}
+      <Permissions readOnly={props.readOnly} {...draft.bind("permissions")} />
     </Form>
   );
 }

@@ -9,7 +9,7 @@ import { VariableService } from "@/gen/tradewind/v1/variable_service_pb";
 import { Button } from "@/kit/Button";
 import { ConfirmDialog } from "@/kit/Dialog";
 import { download } from "@/kit/download";
-import { Checkbox, Field } from "@/kit/fields";
+import { Checkbox, Field, Switch } from "@/kit/fields";
 import { Collection, type Editing, useSearchText } from "../parts/Collection";
 import { useDraft } from "../parts/draft";
 import { DescriptionField, FileInput, Form, TextField } from "../parts/Form";
@@ -18,12 +18,18 @@ import { mayChange, SecretField, SharedField, sharedBadge } from "../parts/secre
 import { useChange } from "../parts/useChange";
 
 const rpc = VariableService.method;
+const LONGEST_SHOWN = 1000;
 const LARGEST_FILE_MIB = 4;
 
 export function Variables() {
   const can = useCan();
   const { team, picker } = useChosenTeam("variables.read");
-  const request = { team, keyContains: useSearchText(), includeTotalSize: true };
+  // Showing them is audited, so it is asked for in each team and is no part of the address.
+  const [shownTeam, showTeam] = useState<string>();
+  const includeSecrets = shownTeam === team;
+  const request = { team, keyContains: useSearchText(), includeSecrets, includeTotalSize: true };
+  const mayReveal = can("secrets.reveal", team);
+  const may = (variable: Variable) => mayChange(can, "variables.edit", variable);
   const mayEdit = can("variables.edit", team);
   return (
     <Collection<Variable>
@@ -34,24 +40,46 @@ export function Variables() {
       idHeader="Key"
       idOf={(variable) => variable.key}
       badges={sharedBadge}
-      columns={[{ header: "Description", width: "minmax(6rem, 2fr)", cell: (v) => v.description }]}
-      filters={picker}
+      columns={[
+        includeSecrets && {
+          header: "Value",
+          width: "minmax(6rem, 2fr)",
+          cell: (v) => v.value.slice(0, LONGEST_SHOWN),
+        },
+        {
+          hideOnPhone: includeSecrets,
+          header: "Description",
+          width: "minmax(6rem, 2fr)",
+          cell: (v) => v.description,
+        },
+      ]}
+      filters={
+        <>
+          {picker}
+          {mayReveal && (
+            <Switch
+              label="Show values"
+              checked={includeSecrets}
+              onChange={(on) => showTeam(on ? team : undefined)}
+            />
+          )}
+        </>
+      }
       actions={
         <>
           {mayEdit && <Import team={team} />}
-          {can("secrets.reveal", team) && <Export team={team} />}
+          {mayReveal && <Export team={team} />}
         </>
       }
       whenEmpty="Add one, and a task can read it with Variable.get."
       mayCreate={mayEdit}
       form={(editing) => <VariableForm team={team} {...editing} />}
       opening={{
-        may: (variable) =>
-          mayChange(can, "variables.edit", variable) || can("secrets.reveal", team),
+        may,
         read: async (key) => (await call(rpc.getVariable, { key, team })).variable,
       }}
       removal={{
-        may: (variable) => mayChange(can, "variables.edit", variable),
+        may,
         run: ({ key, team }) => call(rpc.deleteVariable, { key, team }),
         consequence: "Tasks and DAG files that read it without a default will fail.",
       }}
