@@ -182,7 +182,8 @@ def test_variables_are_imported_from_a_file_and_exported_only_by_who_may_read_th
         "b": 2,
         "big": 12345678901234567890,
     }
-    assert eventually(lambda: events(site, actor="admin_mover", actions=["ExportVariables"]))
+    assert events(site, actor="admin_mover", actions=["ExportVariables"])
+    eventually(lambda: any('"big"' in e.details_json for e in events(site, actor="op_mover")))
 
 
 def test_rule_3_a_dags_team_is_its_bundles_and_its_id_cannot_be_taken(site, sales):

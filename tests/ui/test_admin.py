@@ -43,7 +43,12 @@ def downloaded(page, button):
 
 def test_a_connection_is_tested_and_added_and_its_secrets_never_come_back(admin, demo):
     database, answers = make_url(demo.state.database_url), []
-    admin.on("response", lambda each: re.search("Connection", each.url) and answers.append(each))
+
+    def overhear(route):
+        answers.append((answer := route.fetch()).body())
+        route.fulfill(response=answer)
+
+    admin.route(re.compile("/rpc/.*Connection"), overhear)
     admin.goto("/admin/connections")
     follow(admin, "New connection")
     form = form_of(admin)
@@ -72,7 +77,7 @@ def test_a_connection_is_tested_and_added_and_its_secrets_never_come_back(admin,
 
     stored = demo.client.get_connection("own/db")
     assert (stored.password, stored.extra) == (database.password, '{"api_key": "kept-within"}')
-    seen = b"".join(each.body() for each in answers).decode(errors="replace") + admin.content()
+    seen = b"".join(answers).decode(errors="replace") + admin.content()
     assert "own/db" in seen and database.password not in seen and "kept-within" not in seen
 
 
@@ -181,9 +186,12 @@ def test_a_query_only_reads_and_its_csv_keeps_formulas_as_text(admin, demo):
 
     texts = ["=1+1", "+1", "-1", "@a", "\tb", "\rc", "<b>d</b>"]
     literals = ", ".join(f"E{text!r}" for text in texts)
-    editor.fill(f"SELECT unnest(ARRAY[{literals}]) AS a, -2 AS a, NULL AS b")
+    editor.press("Control+a")
+    admin.keyboard.insert_text(f"SELECT unnest(ARRAY[{literals}]) AS a, -2 AS a, NULL AS b")
     editor.press("Control+Enter")
-    expect(admin.get_by_role("row").last.get_by_role("cell")).to_have_text([texts[-1], "-2", "NULL"])
+    expect(admin.get_by_role("row").last.get_by_role("cell")).to_have_text(
+        [texts[-1], "-2", "NULL"]
+    )
     assert_accessible(admin)
     guarded = "".join(f'"\'{text}",-2,\r\n' for text in texts[:-1])
     assert downloaded(admin, "Download CSV") == f'"a","a","b"\r\n{guarded}"<b>d</b>",-2,\r\n'

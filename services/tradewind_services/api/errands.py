@@ -15,7 +15,7 @@ from tradewind.v1 import resources_pb2
 from tradewind_services.api.backend import Backend
 from tradewind_services.api.once import spend_request_id
 from tradewind_services.api.statement_masking import mask_statement
-from tradewind_services.common.guard import Context, current_call
+from tradewind_services.common.guard import Context, current_call, note
 from tradewind_services.common.permissions import Permission
 from tradewind_services.common.rules import Denial
 from tradewind_services.refusal import Code, Refusal
@@ -64,15 +64,16 @@ class QueryServicer:
     async def _fill_in_secrets(self, given: resources_pb2.Connection) -> None:
         backend = self._backend
         stored = await backend.query(backend.vault.get, resources_pb2.Connection, given.conn_id)
-        if stored and not (
-            changes_nothing(given, stored) or backend.may(Permission.SECRETS_REVEAL)
-        ):
+        is_changed = stored is not None and not changes_nothing(given, stored)
+        if is_changed and not backend.may(Permission.SECRETS_REVEAL):
             message = (
                 "A stored secret is not sent with changed settings, unless you hold "
                 f"{Permission.SECRETS_REVEAL}. Enter the password and the extra's values again."
             )
             raise Denial("PERMISSION_DENIED", message)
         unmask(given, stored, given.conn_id)
+        # Sending a secret to another place is as good as reading it.
+        note(stored_secrets_with_changes=is_changed)
 
     async def RunQuery(self, request: pb.RunQueryRequest, _: Context) -> pb.RunQueryResponse:
         errand = self._errand(request, request.conn_id)

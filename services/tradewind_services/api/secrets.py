@@ -16,7 +16,7 @@ from tradewind.v1.resources_pb2 import Connection, Variable
 from tradewind_services.api.backend import Backend
 from tradewind_services.api.once import once
 from tradewind_services.api.updating import apply_update
-from tradewind_services.common.guard import Context, current_call
+from tradewind_services.common.guard import Context, note
 from tradewind_services.common.permissions import Permission
 from tradewind_services.refusal import Refusal
 from tradewind_services.store.masks import Secret, masked
@@ -146,8 +146,7 @@ class VariableServicer(_SecretServicer):
             raise Refusal("INVALID_ARGUMENT", str(error), field="file_content") from None
         kept = await self._backend.query(self._put, new, keep=request.keep_existing)
         imported = sorted({each.key for each in new}.difference(kept))
-        if event := current_call.get().event:
-            event.details["keys"] = imported[:_MOST_KEYS_AUDITED]
+        note(keys=imported[:_MOST_KEYS_AUDITED])
         return variable_pb.ImportVariablesResponse(imported=imported, kept=kept)
 
     async def ExportVariables(

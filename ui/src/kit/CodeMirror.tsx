@@ -22,6 +22,15 @@ const colours = HighlightStyle.define([
   { tag: tags.comment, color: "var(--code-comment)" },
 ]);
 
+// Chrome carries a replaced token's colour over in a style attribute, which the policy forbids.
+const typingOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || !data || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type" });
+    return true;
+  },
+});
+
 function theme({ minHeight = "8rem", maxHeight = "24rem" }: CodeEditorProps) {
   return EditorView.theme({
     "&": { maxHeight, fontSize: "var(--text-xs)" },
@@ -56,6 +65,7 @@ export default function CodeMirror(props: CodeEditorProps) {
         props.language === "json" ? json() : sql(),
         [history(), lineNumbers(), indentOnInput(), bracketMatching(), EditorView.lineWrapping],
         [syntaxHighlighting(colours), theme(props), placeholder(props.placeholder ?? "")],
+        typingOverSelection,
         keymap.of([{ key: "Mod-Enter", run: submit }, ...defaultKeymap, ...historyKeymap]),
         EditorView.contentAttributes.of({ "aria-label": props.label, tabindex: "0" }),
         EditorView.updateListener.of(

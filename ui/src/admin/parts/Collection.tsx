@@ -129,15 +129,8 @@ export function Collection<Item>(props: Props<Item>) {
   );
 
   return (
-    <Section>
-      <Toolbar
-        end={
-          <>
-            {props.actions}
-            {add}
-          </>
-        }
-      >
+    <Section actions={add}>
+      <Toolbar end={props.actions}>
         <SearchInput label={`Search ${noun}s`} value={typed} onChange={setTyped} />
         {props.filters}
         {Boolean(total) && (

@@ -1,25 +1,30 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { SearchX } from "lucide-react";
+import { useState } from "react";
 import { Link } from "wouter";
 import { dagAddress } from "@/data/addresses";
+import { prettyJson } from "@/data/json";
 import { setQuery, useQueryString } from "@/data/location";
 import { useZone } from "@/data/preferences";
 import { usePagedRpc } from "@/data/rpc";
 import { toMs } from "@/data/time";
 import { type AuditEvent, AuditService } from "@/gen/tradewind/v1/audit_service_pb";
 import { Button } from "@/kit/Button";
+import { Code } from "@/kit/Code";
+import { Dialog } from "@/kit/Dialog";
 import { Badge, EmptyState } from "@/kit/feedback";
 import { Checkbox, Field, SearchInput } from "@/kit/fields";
-import { Toolbar } from "@/kit/Page";
+import { Fact, Facts, Toolbar } from "@/kit/Page";
 import { Popover } from "@/kit/Popover";
 import { type Column, Table } from "@/kit/Table";
 import { TeamFilter } from "@/kit/TeamFilter";
 import { TextButton } from "@/kit/TextButton";
 import { DateTimeInput, Time } from "@/kit/Time";
-import styles from "../parts/admin.module.css";
+import { useIsPhone } from "@/kit/useIsPhone";
 import { detailsOf } from "../parts/details";
 import { Section } from "../parts/Section";
 
+const LONGEST_LINE = 200;
 const FILTERS = ["actor", "action", "dag", "team", "address", "denied", "since", "until"];
 
 /** A value that narrows the list to itself. */
@@ -33,33 +38,79 @@ function only(key: string, value: string) {
 
 function outcomeOf({ outcome, denied, count }: AuditEvent) {
   if (outcome === "OK") return <span className="muted">OK</span>;
-  const words = denied ? "denied" : outcome.toLowerCase().replaceAll("_", " ");
+  const word = denied ? "Denied" : outcome === "UNKNOWN" ? "Unknown" : "Failed";
   return (
     <Badge tone={denied ? "danger" : "warning"} title={outcome}>
-      {count > 1 ? `${words} ×${count}` : words}
+      {count > 1 ? `${word} ×${count}` : word}
     </Badge>
   );
 }
 
-const COLUMNS: Column<AuditEvent>[] = [
-  { header: "When", width: "9.5rem", cell: (event) => <Time value={event.occurredAt} /> },
-  { header: "Who", width: "minmax(7.5rem, 0.7fr)", cell: (event) => only("actor", event.actor) },
-  { header: "Did", width: "minmax(8rem, 0.8fr)", cell: (event) => only("action", event.action) },
-  { header: "Outcome", width: "6.5rem", cell: outcomeOf },
-  {
-    header: "On",
-    width: "minmax(8rem, 0.9fr)",
-    cell: ({ dagId, team }) => (dagId ? <Link href={dagAddress(dagId)}>{dagId}</Link> : team),
-  },
-  {
-    header: "Details",
-    width: "minmax(16rem, 2.5fr)",
-    cell: (event) => <code className={styles.wrapped}>{detailsOf(event.detailsJson)}</code>,
-  },
-  { header: "From", width: "6rem", cell: ({ address }) => address && only("address", address) },
-];
+function columns(open: (event: AuditEvent) => void, isPhone: boolean): Column<AuditEvent>[] {
+  return [
+    {
+      header: "When",
+      width: isPhone ? "4rem" : "9.5rem",
+      cell: (event) => (
+        <TextButton onClick={() => open(event)}>
+          <Time relative={isPhone} value={event.occurredAt} />
+        </TextButton>
+      ),
+    },
+    { header: "Who", width: "minmax(4rem, 1fr)", cell: (event) => only("actor", event.actor) },
+    { header: "Did", width: "minmax(6rem, 1.4fr)", cell: (event) => only("action", event.action) },
+    { header: "Outcome", width: isPhone ? "4rem" : "5.5rem", cell: outcomeOf },
+    {
+      header: "On",
+      hideOnPhone: true,
+      cell: ({ dagId, team }) => (dagId ? <Link href={dagAddress(dagId)}>{dagId}</Link> : team),
+    },
+    {
+      header: "Details",
+      width: "minmax(10rem, 3fr)",
+      hideOnPhone: true,
+      cell(event) {
+        const line = detailsOf(event.detailsJson).slice(0, LONGEST_LINE);
+        return (
+          line && (
+            <TextButton className="mono" onClick={() => open(event)}>
+              {line}
+            </TextButton>
+          )
+        );
+      },
+    },
+    {
+      header: "From",
+      width: "6rem",
+      hideOnPhone: true,
+      cell: ({ address }) => address && only("address", address),
+    },
+  ];
+}
+
+function EventDialog({ event, onClose }: { event: AuditEvent; onClose(): void }) {
+  const { sql } = JSON.parse(event.detailsJson || "{}");
+  return (
+    <Dialog title={event.action} description={<Time value={event.occurredAt} />} onClose={onClose}>
+      <Facts list>
+        <Fact label="Who">
+          {event.actor} ({event.actorKind.replace("_", " ")})
+        </Fact>
+        <Fact label="Outcome">{event.outcome}</Fact>
+        {event.address && <Fact label="From">{event.address}</Fact>}
+        {event.team && <Fact label="Team">{event.team}</Fact>}
+        {event.dagId && <Fact label="DAG">{event.dagId}</Fact>}
+      </Facts>
+      {typeof sql === "string" && <Code language="sql" code={sql} />}
+      <Code language="json" code={prettyJson(event.detailsJson || "{}")} />
+    </Dialog>
+  );
+}
 
 export function Audit() {
+  const [opened, open] = useState<AuditEvent>();
+  const isPhone = useIsPhone();
   const query = useQueryString();
   const zone = useZone();
   const text = (key: string) => query.get(key)?.trim() ?? "";
@@ -115,7 +166,7 @@ export function Audit() {
       </Toolbar>
       <Table
         label="Audit events"
-        columns={COLUMNS}
+        columns={columns(open, isPhone)}
         rows={{ ...rows, isPending: rows.isPending || rows.hasMore }}
         rowKey={(event) => event.eventId}
         rowHeight={36}
@@ -125,6 +176,7 @@ export function Audit() {
           </EmptyState>
         }
       />
+      {opened && <EventDialog event={opened} onClose={() => open(undefined)} />}
     </Section>
   );
 }

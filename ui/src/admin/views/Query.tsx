@@ -68,10 +68,9 @@ export function Query() {
   const run = () => isReady && query.mutate();
 
   return (
-    <Section>
+    <Section actions={picker}>
       <div className={`stack ${styles.statement}`}>
         <div className={styles.controls}>
-          {picker}
           <TextField
             label="Connection"
             suggestions={stored.items.map((each) => each.connId)}
