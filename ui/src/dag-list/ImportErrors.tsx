@@ -60,7 +60,7 @@ export function ImportErrors({ team }: { team: string }) {
                 </span>
               </div>
               <p>{error.message}</p>
-              {error.traceback && <Code code={error.traceback} maxHeight="16rem" />}
+              {error.traceback && <Code code={error.traceback} wrap={false} maxHeight="16rem" />}
             </article>
           ))}
           {errors.hasMore && <Button onClick={errors.loadMore}>Show more</Button>}

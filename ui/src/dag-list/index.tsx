@@ -95,7 +95,6 @@ export default function DagList() {
         <TeamFilter />
       </Toolbar>
       <Table
-        key={[search, team, state, orderBy, ...tags].join("\n")}
         label="DAGs"
         columns={columns}
         rows={dags}
@@ -224,7 +223,10 @@ function Name({ dag }: { dag: Dag }) {
 }
 
 function Schedule({ dag }: { dag: Dag }) {
-  const words = dag.scheduleDescription || dag.schedule || "Only when triggered";
+  const words = (dag.scheduleDescription || dag.schedule || "Only when triggered").replace(
+    /^At (?=\d\d:\d\d$)/,
+    "Daily at ",
+  );
   const detail = dag.timezone && `${dag.schedule} · ${dag.timezone}`;
   return (
     <div className={styles.lines} title={words}>

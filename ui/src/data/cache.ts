@@ -1,9 +1,10 @@
 /** The cache of responses, and how changes from the watch keep it current. */
 
+import { Code } from "@connectrpc/connect";
 import { type Query, QueryClient } from "@tanstack/react-query";
 import type { Changes } from "./changes";
-import { isTransient } from "./client";
-import { listen } from "./watch";
+import { hasCode, isTransient } from "./client";
+import { listen, watchStatus } from "./watch";
 
 /** How one query follows the watch. Both are called for every batch, so they are cheap. */
 export interface Live<Data> {
@@ -81,19 +82,31 @@ cache.subscribe((event) => {
   for (const changes of missed) apply(query, changes);
 });
 
-listen({
-  onChanges(changes) {
-    for (const query of cache.getAll()) {
-      if (!query.meta?.live) continue;
-      if (query.state.fetchStatus === "fetching") {
-        overtaking.set(query, [...(overtaking.get(query) ?? []), changes]);
-      }
-      apply(query, changes);
+export function applyChanges(changes: Changes): void {
+  for (const query of cache.getAll()) {
+    if (!query.meta?.live) continue;
+    if (query.state.fetchStatus === "fetching") {
+      overtaking.set(query, [...(overtaking.get(query) ?? []), changes]);
     }
-  },
-  onReadAgain() {
-    for (const query of cache.getAll()) {
-      if (query.meta?.live || query.state.status === "error") void refresh(query);
-    }
-  },
+    apply(query, changes);
+    if (mayNowExist(query, changes)) void refresh(query);
+  }
+}
+
+/** Such as a task instance whose run was still queued when its page was opened. */
+function mayNowExist(query: Query, changes: Changes): boolean {
+  if (!hasCode(query.state.error, Code.NotFound)) return false;
+  const { dagId = "", runId } = query.queryKey[2] as { dagId?: string; runId?: string };
+  return changes.dagIds.has(dagId) || changes.touches(dagId, runId);
+}
+
+function refreshWhere(isWanted: (query: Query) => unknown) {
+  for (const query of cache.getAll()) if (isWanted(query)) void refresh(query);
+}
+
+listen({ onChanges: applyChanges, onReadAgain: () => refreshWhere((query) => query.meta?.live) });
+
+// What broke the watch has most likely failed some reads too.
+watchStatus.subscribe(() => {
+  if (watchStatus.get() === "live") refreshWhere((query) => query.state.error);
 });

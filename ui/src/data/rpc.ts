@@ -10,6 +10,7 @@ import {
   toJson,
 } from "@bufbuild/protobuf";
 import {
+  hashKey,
   type InfiniteData,
   keepPreviousData,
   useInfiniteQuery,
@@ -69,6 +70,8 @@ export function useRpc<I extends DescMessage, O extends DescMessage>(
 /** What a table needs of a list that is read page by page. */
 export interface Paged<Item> {
   items: Item[];
+  /** Changes when the request does. */
+  key?: string;
   /** If the request has `includeTotalSize`. */
   total?: number;
   isTotalCapped: boolean;
@@ -116,6 +119,7 @@ export function usePagedRpc<I extends DescMessage, O extends DescMessage, Item>(
   const first = pages[0] as Page | undefined;
   return {
     items,
+    key: hashKey(keyOf(method, request)),
     pages,
     total: "includeTotalSize" in request && request.includeTotalSize ? first?.totalSize : undefined,
     isTotalCapped: first?.totalSizeCapped ?? false,

@@ -88,8 +88,11 @@ export function startWatching(): () => void {
   restart();
   setTimeout(() => watchStatus.get() === "starting" && watchStatus.set("slow"), START_MS);
   document.addEventListener("visibilitychange", restart);
+  // A stream over a network that has gone away may never fail.
+  addEventListener("online", restart);
   return () => {
     document.removeEventListener("visibilitychange", restart);
+    removeEventListener("online", restart);
     current.abort();
   };
 }

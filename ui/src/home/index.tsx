@@ -7,6 +7,7 @@ import { OverviewService } from "@/gen/tradewind/v1/overview_service_pb";
 import { EmptyState, Loaded } from "@/kit/feedback";
 import { Page } from "@/kit/Page";
 import { TeamFilter } from "@/kit/TeamFilter";
+import { useIsPhone } from "@/kit/useIsPhone";
 import { Activity } from "./Activity";
 import { Failing } from "./Failing";
 import { Health, HealthNotice } from "./Health";
@@ -17,6 +18,7 @@ import { Late, UpNext } from "./Schedule";
 export default function Home() {
   const can = useCan();
   const [team] = useQueryState("team");
+  const isPhone = useIsPhone();
   const readsRuns = can("runs.read");
   const overview = useRpc(
     OverviewService.method.getOverview,
@@ -32,9 +34,7 @@ export default function Home() {
   return (
     <Page
       title="Home"
-      actions={
-        <>
-          <Health />
+      subtitle={isPhone && <Health />} actions={<>{!isPhone && <Health />}
           <TeamFilter />
         </>
       }

@@ -71,6 +71,11 @@ export function Table<Row>(props: Props<Row>) {
     if (isNearEnd) loadMore?.();
   }, [isNearEnd, loadMore]);
 
+  const listKey = paged?.key;
+  useEffect(() => {
+    if (listKey) scroller.current?.scrollTo({ top: 0 });
+  }, [listKey]);
+
   const tracks = columns.map((column) => column.width ?? "minmax(8rem, 1fr)");
   if (selection) tracks.unshift("1rem");
   const layout = {
