@@ -38,7 +38,7 @@ def test_home_shows_a_failure_as_it_happens_and_why_work_is_held(demo, admin):
     expect(section(admin, "Late")).to_contain_text(re.compile("behind.*max_active_runs is 1"))
     expect(section(admin, "Waiting")).to_contain_text(re.compile("behind.*held.*closed"))
 
-    demo.client.pause_dag("behind")
+    demo.client.pause("behind")
     expect(section(admin, "Late")).not_to_contain_text("behind")
 
 
@@ -64,9 +64,9 @@ def test_the_list_follows_files_and_pauses(demo, viewer):
     row, good = viewer.get_by_role("row").last, 'with make("edited_live", schedule="@daily"): 0\n'
     demo.write("edited_live", good)
     expect(row).to_contain_text("Daily at 00:00")
-    demo.client.pause_dag("edited_live")
+    demo.client.pause("edited_live")
     expect(row).to_contain_text("Paused")
-    demo.client.unpause_dag("edited_live")
+    demo.client.unpause("edited_live")
     expect(row).not_to_contain_text("Paused")
 
     demo.write("edited_live", "1 / 0")

@@ -34,7 +34,10 @@ export default function Home() {
   return (
     <Page
       title="Home"
-      subtitle={isPhone && <Health />} actions={<>{!isPhone && <Health />}
+      subtitle={isPhone && <Health />}
+      actions={
+        <>
+          {!isPhone && <Health />}
           <TeamFilter />
         </>
       }
