@@ -65,7 +65,7 @@ def test_a_phone_has_a_menu_and_an_unknown_address_says_so(page_for):
     expect(page).to_have_title("Page not found · Tradewind")
     page.get_by_role("button", name="Pages").click()
     page.get_by_role("menuitem", name="DAGs").click()
-    expect(page.get_by_role("link", name="daily_sales")).to_be_visible()
+    expect(page.get_by_role("link", name="ad_spend")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
@@ -76,7 +76,7 @@ def test_a_page_whose_code_is_gone_offers_a_reload(viewer, faults):
     viewer.unroute_all()
     faults.clear()
     viewer.get_by_role("button", name="Reload").click()
-    expect(viewer.get_by_role("link", name="daily_sales")).to_be_visible()
+    expect(viewer.get_by_role("link", name="ad_spend")).to_be_visible()
 
 
 def test_a_broken_watch_is_announced_and_the_page_catches_up(demo, viewer, faults):

@@ -44,7 +44,7 @@ export function Picker({ label, text, onType, choices, onPick, onClose }: Props)
             <div className={styles.field}>
               <Search size={17} />
               <Autocomplete.Input aria-label={label} placeholder={label} maxLength={250} />
-              <Dialog.Close aria-label="Close">
+              <Dialog.Close aria-label="Close (Esc)">
                 <kbd>Esc</kbd>
               </Dialog.Close>
             </div>
