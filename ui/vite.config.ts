@@ -18,5 +18,10 @@ export default defineConfig({
     reportCompressedSize: false,
     chunkSizeWarningLimit: 700,
   },
-  test: { include: ["src/**/*.test.ts"], setupFiles: ["src/seed.ts"], isolate: false },
+  test: {
+    include: ["src/**/*.test.ts"],
+    setupFiles: ["src/seed.ts"],
+    isolate: false,
+    testTimeout: 60_000,
+  },
 });

@@ -1,7 +1,8 @@
 import { Autocomplete } from "@base-ui/react/autocomplete";
 import { Dialog } from "@base-ui/react/dialog";
 import clsx from "clsx";
-import { type LucideIcon, Search } from "lucide-react";
+import { type LucideIcon, Search, X } from "lucide-react";
+import { Button } from "@/kit/Button";
 import overlays from "@/kit/overlays.module.css";
 import styles from "./Picker.module.css";
 
@@ -44,9 +45,9 @@ export function Picker({ label, text, onType, choices, onPick, onClose }: Props)
             <div className={styles.field}>
               <Search size={17} />
               <Autocomplete.Input aria-label={label} placeholder={label} maxLength={250} />
-              <Dialog.Close aria-label="Close (Esc)">
-                <kbd>Esc</kbd>
-              </Dialog.Close>
+              <Dialog.Close
+                render={<Button variant="ghost" size="small" icon={X} aria-label="Close" />}
+              />
             </div>
             <Autocomplete.List aria-label="Matches" className={styles.list}>
               {(choice: Choice) => (
