@@ -53,6 +53,20 @@ def test_an_xcom_comes_back_as_it_was_pushed(value):
     assert is_plain == (json.loads(data) == value)
 
 
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(VALUES)
+def test_one_odd_item_among_many_plain_ones_is_kept(item):
+    value = [{"n": 1.5}] * 40 + [{"odd": item}]
+    data, is_plain = encode(value)
+    assert decode(data) == value
+    assert is_plain == encode(item)[1]
+
+
+@pytest.mark.parametrize("odd", [(1,), float("inf"), {1: 2}, 2**70, "\ud800", {"__type__": 1}])
+def test_a_long_list_is_encoded_as_its_items_are(odd):
+    assert decode(encode([*range(10_000), odd])[0])[-1] == decode(encode(odd)[0])
+
+
 def test_dates_keep_their_class_and_zone():
     moment = pendulum.datetime(2024, 10, 27, 2, 30, tz="Europe/Oslo", fold=1)
     back = decode(encode(moment)[0])

@@ -92,6 +92,25 @@ def test_a_large_xcom_arrives_whole(shared):
     assert len(results["make"][1]) == 10_000_000
 
 
+def test_a_large_xcom_replaces_another_under_any_key(shared):
+    shared.add(
+        "replaced",
+        """
+        @task
+        def push(ti):
+            found, key = [], "it's 100% \\\\ é"
+            for value in ("small", "é\\n" * 200_000, list(range(100_000)), "small again"):
+                ti.xcom_push(key, value)
+                found.append(ti.xcom_pull(ti.task_id, key=key) == value)
+            return found
+
+        with make("replaced"):
+            push()
+        """,
+    )
+    assert shared.results(shared.trigger("replaced"))["push"][1] == [True] * 4
+
+
 def test_a_log_is_followed_live_and_each_try_has_its_own(shared, tmp_path):
     shared.add(
         "chatty",

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import BinaryIO
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from tradewind.internal.v1.data_service_pb2 import AppendLogsRequest
 from tradewind.limits import MIB
@@ -73,6 +75,14 @@ class LogStore:
         # Ids count upwards, so a folder holds at most 4,096 logs that were written together.
         return f"{self._root}/{team}/{attempt_id[:-3]}/{attempt_id}.log"
 
+    def _open_at_end(self, path: str) -> tuple[BinaryIO, int]:
+        # Each attempt has a file, and fsspec would cost more than a short task does.
+        if isinstance(self._files, LocalFileSystem):
+            file = open(path, "ab")  # noqa: SIM115
+            return file, file.tell()
+        size = self._files.size(path) if self._files.exists(path) else 0
+        return self._files.open(path, "ab"), size
+
     def _append(self, team: str, chunks: Iterable[AppendLogsRequest.Chunk]) -> None:
         folders = set()
         for chunk in chunks:
@@ -80,8 +90,9 @@ class LogStore:
             if (folder := path.rpartition("/")[0]) not in folders:
                 folders.add(folder)
                 self._files.makedirs(folder, exist_ok=True)
-            gap = chunk.offset - (self._files.size(path) if self._files.exists(path) else 0)
-            with self._files.open(path, "ab") as file:
+            file, size = self._open_at_end(path)
+            gap = chunk.offset - size
+            with file:
                 if gap > 0:
                     # Filled, so that later offsets stay true.
                     file.write(_GAP_NOTE.rjust(min(gap, _LONGEST_GAP))[-gap:])

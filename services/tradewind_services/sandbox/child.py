@@ -208,7 +208,7 @@ class Child:
         if end > MAX_MESSAGE_BYTES:
             self._refuse(f"garbage or a message of over {MAX_MESSAGE_BYTES // MIB} MiB")
         elif len(received) >= end:
-            body = bytes(received[HEADER.size : end])
+            body = bytes(memoryview(received)[HEADER.size : end])
             del received[:end]
             try:
                 return FromChild.FromString(body)

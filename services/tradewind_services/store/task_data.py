@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import Any
 
 from sqlalchemy import (
@@ -11,9 +12,11 @@ from sqlalchemy import (
     Table,
     Text,
     any_,
+    case,
     cast,
     delete,
     exists,
+    func,
     literal,
     select,
 )
@@ -25,6 +28,7 @@ from tradewind.internal.v1.schedule_pb2 import AssetRef
 from tradewind.wire import read_datetime, to_datetime
 from tradewind_services.common.permissions import Reach
 from tradewind_services.refusal import Refusal
+from tradewind_services.store.large_rows import LARGE_BYTES, insert_large, select_large
 from tradewind_services.store.scoping import within
 from tradewind_services.store.tables import (
     asset_events,
@@ -80,8 +84,13 @@ def _replace(connection: Connection, table: Table, key: dict[str, Any], **values
 
 def put_xcom(connection: Connection, team: str, attempt_id: str, xcom: XCom) -> None:
     key = {**open_attempt(connection, team, attempt_id)._asdict(), "key": xcom.key}
-    now = datetime.now(UTC)
-    _replace(connection, xcoms, key, value=xcom.value, is_plain=xcom.is_plain, written_at=now)
+    value, rest = xcom.value, {"is_plain": xcom.is_plain, "written_at": datetime.now(UTC)}
+    is_large = len(value) >= LARGE_BYTES
+    # A large one cannot replace a row, but an empty one can, and then holds the key for it.
+    _replace(connection, xcoms, key, value=b"" if is_large else value, **rest)
+    if is_large:
+        connection.execute(delete(xcoms).filter_by(**key))
+        insert_large(connection, xcoms, {**key, "value": value, **rest})
 
 
 def find_xcoms(connection: Connection, reach: Reach, wanted: Query.GetXComs) -> Sequence[Any]:
@@ -89,8 +98,9 @@ def find_xcoms(connection: Connection, reach: Reach, wanted: Query.GetXComs) -> 
     if wanted.include_prior_dates:
         own = select(runs.c.sort_date).where(runs.c.dag_id == wanted.dag_id, in_run)
         in_run = runs.c.sort_date <= own.correlate(None).scalar_subquery()
+    small = case((func.octet_length(xcoms.c.value) < LARGE_BYTES, xcoms.c.value))
     query = (
-        select(xcoms, runs.c.run_id)
+        select(*xcoms.primary_key, xcoms.c.is_plain, small.label("value"), runs.c.run_id)
         .join(runs, runs.c.run_key == xcoms.c.run_key)
         .where(within(reach, runs.c.team, runs.c.dag_id), runs.c.dag_id == wanted.dag_id, in_run)
         .where(*_among(xcoms.c.task_id, wanted.task_ids))
@@ -101,7 +111,16 @@ def find_xcoms(connection: Connection, reach: Reach, wanted: Query.GetXComs) -> 
         query = query.order_by(*xcoms.primary_key).offset(max(wanted.position, 0)).limit(1)
     else:
         query = query.order_by(runs.c.sort_date, xcoms.c.written_at)
-    return connection.execute(query).all()
+    rows = (_with_value(connection, row) for row in connection.execute(query).all())
+    # A large one may have been cleared meanwhile.
+    return [row for row in rows if row.value is not None]
+
+
+def _with_value(connection: Connection, row: Any) -> Any:
+    if row.value is not None:
+        return row
+    query = select(xcoms.c.value).where(*(part == row._mapping[part] for part in xcoms.primary_key))
+    return SimpleNamespace(**row._asdict() | {"value": select_large(connection, query)})
 
 
 def _runs(reach: Reach, wanted: Query.FindRuns) -> Select[*tuple[Any, ...]]:

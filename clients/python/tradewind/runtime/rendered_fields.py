@@ -26,13 +26,15 @@ class _Sample:
     """Enough of a value to show. It may be a whole XCom, or one that is not fetched yet."""
 
     def __init__(self, most_items: int) -> None:
-        self._room = most_items
+        self._room = self._longest = most_items
 
     def _has_room(self, _: object) -> bool:
         self._room -= 1
         return self._room >= 0
 
     def of(self, value: Any) -> Any:
+        if isinstance(value, str) and len(value) > self._longest:
+            return redact(value)[: self._longest + 1]
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, float) and math.isfinite(value):

@@ -1,34 +1,58 @@
 """Python values as the JSON of an XCom. Other types travel as {"__type__": tag, "value": ...}."""
 
 import dataclasses
+import gc
 import json
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
+from itertools import chain
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pendulum
 
+from tradewind.limits import MAX_XCOM_BYTES, MIB
 from tradewind.rules import is_airflow_3
 from tradewind.sdk.imports import import_target
 
 _TAG = "__type__"
 _TAG_BYTES = json.dumps(_TAG).encode()
 _dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_JSON_TYPES = {str, int, float, bool, type(None), list, dict}
+_DEEPEST = 20
+# Enough for a look at whole levels to pay, and for an import to.
+_MANY_ITEMS, _VERY_MANY_ITEMS = 32, 10_000
 
 
 def encode(value: Any) -> tuple[bytes, bool]:
     """The JSON, and whether it is plain: free of tags."""
     encoder = _Encoder()
-    return _dumps(encoder.encode(value, keep_tuples=True)).encode(), encoder.is_plain
+    tree = encoder.encode(value, keep_tuples=True)
+    if encoder.is_large:
+        import orjson
+
+        # It is ten times as fast, but refuses huge integers and keys that are not text.
+        with suppress(orjson.JSONEncodeError):
+            return orjson.dumps(tree), encoder.is_plain
+    return _dumps(tree).encode(), encoder.is_plain
 
 
 def decode(data: bytes) -> Any:
-    return json.loads(data, object_hook=_rebuild) if _TAG_BYTES in data else json.loads(data)
+    if _TAG_BYTES in data:
+        return json.loads(data, object_hook=_rebuild)
+    if len(data) < MIB or not gc.isenabled():
+        return json.loads(data)
+    # The collector would walk the growing value again and again, and find nothing.
+    gc.disable()
+    try:
+        return json.loads(data)
+    finally:
+        gc.enable()
 
 
 def split_list(data: bytes) -> list[bytes]:
@@ -41,12 +65,44 @@ def is_lazy(value: Any) -> bool:
     return hasattr(type(value), "__wrapped__") and not hasattr(type(value), "serialize")
 
 
+def _needs_no_change(value: object) -> bool:
+    """Whether it is made of JSON's own types alone. It looks at a whole level at a time."""
+    level: list[Any] = [value]
+    # One that holds itself has no end.
+    room = MAX_XCOM_BYTES // 2
+    for _ in range(_DEEPEST):
+        kinds = set(map(type, level))
+        if not kinds <= _JSON_TYPES:
+            return False
+        floats, lists, dicts = (_only(kind, level, kinds) for kind in (float, list, dict))
+        room -= sum(map(len, lists)) + sum(map(len, dicts))
+        if room < 0 or not all(map(math.isfinite, floats)):
+            return False
+        keys = set().union(*dicts)
+        if _TAG in keys or not set(map(type, keys)) <= {str}:
+            return False
+        if not (level := [*chain.from_iterable(chain(lists, map(dict.values, dicts)))]):
+            return True
+    return False
+
+
+def _only(kind: type, values: list[Any], kinds: set[type]) -> list[Any]:
+    return [each for each in values if type(each) is kind] if kind in kinds else []
+
+
 class _Encoder:
     is_plain = True
+    is_large = False
     _inside_tag = False
 
     def encode(self, value: Any, keep_tuples: bool) -> Any:
-        if value is None or type(value) in (str, int, bool):
+        if type(value) is str:
+            self.is_large |= len(value) >= 4 * MIB
+            return value
+        if value is None or type(value) in (int, bool):
+            return value
+        if type(value) in (list, dict) and len(value) >= _MANY_ITEMS and _needs_no_change(value):
+            self.is_large |= len(value) >= _VERY_MANY_ITEMS
             return value
         if isinstance(value, Enum):
             return self.encode(value.value, keep_tuples)

@@ -141,6 +141,7 @@ class ReusedProcess:
             sys.modules.pop(name, None)
         if not (scope.spoils_load or imported_by_task):
             self._loads.keep(job.assignment, self._load)
+        scope.spoils_load = False
         self._load, self._modules, self._operator = None, {}, None
 
 

@@ -1,7 +1,7 @@
 """Operators that call a Python function."""
 
 import reprlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from tradewind.sdk.callables import determine_kwargs, finish
@@ -11,14 +11,27 @@ from tradewind.sdk.operators.branch import BranchMixIn, SkipMixin
 from tradewind.sdk.secrets_masking import redact
 
 _LONGEST_LOGGED_VALUE = 4096
+_DEEPEST_CUT = 4
 
 
 def _abridged(value: object) -> str:
-    text = str(value)
+    text = str(_beginning(value, iter(range(_LONGEST_LOGGED_VALUE)), 0))
     if len(text) <= _LONGEST_LOGGED_VALUE:
         return text
     # Masked before it is cut short, or half a secret could stay.
-    return f"{redact(text)[:_LONGEST_LOGGED_VALUE]}... ({len(text):,} characters)"
+    return f"{redact(text)[:_LONGEST_LOGGED_VALUE]}... (cut short)"
+
+
+def _beginning(value: Any, room: Iterator[int], depth: int) -> Any:
+    """With more items than the log has room for, but not with all of a million."""
+    if type(value) is str and len(value) > _LONGEST_LOGGED_VALUE:
+        return redact(value)[: _LONGEST_LOGGED_VALUE + 1]
+    if depth < _DEEPEST_CUT and type(value) is list:
+        return [_beginning(item, room, depth + 1) for item, _ in zip(value, room, strict=False)]
+    if depth < _DEEPEST_CUT and type(value) is dict:
+        items = zip(value.items(), room, strict=False)
+        return {key: _beginning(item, room, depth + 1) for (key, item), _ in items}
+    return value
 
 
 class PythonOperator(BaseOperator):
