@@ -12,7 +12,11 @@ import type { Preview } from "./usePreview";
 
 // Of a long range, its two ends say the most.
 const AT_EACH_END = 100;
-const ACTIONS: Record<string, string> = { create: "New run", rerun: "Rerun", "pass over": "Left" };
+const ACTIONS: Record<string, string> = {
+  create: "New run",
+  rerun: "Rerun",
+  "pass over": "Left as is",
+};
 
 export function BackfillDates({ preview }: { preview: Preview<CreateBackfillResponse> }) {
   const dates = preview.data?.dates ?? [];

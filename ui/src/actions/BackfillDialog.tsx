@@ -71,7 +71,7 @@ function Form({ dag, onClose }: { dag: Dag; onClose(): void }) {
   return (
     <ConfirmDialog
       title={`Backfill ${dagId}`}
-      description={`One run for each date of its schedule (${dag.schedule}). Times are in ${zone}.`}
+      description={`One run for each date of its schedule. Times are in ${zone}.`}
       size={hasConf && dag.params.length > 0 ? "large" : "medium"}
       confirm={isCurrent && runCount ? `Start ${counted(runCount, "run")}` : "Start"}
       disabled={!isCurrent || runCount === 0}

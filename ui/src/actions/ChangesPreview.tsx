@@ -43,9 +43,15 @@ export function ChangesPreview(props: {
                   </span>
                 )}
               </span>
-              <StateBadge plain state={taskStateName(each.state)} />
-              <ArrowRight size={13} className="muted" aria-label="becomes" />
-              <StateBadge plain state={taskStateName(newState)} />
+              <span className="row">
+                <StateBadge plain state={taskStateName(each.state)} />
+                <ArrowRight size={13} className="muted" aria-label="becomes" />
+                {taskStateName(newState) === "none" ? (
+                  "Cleared"
+                ) : (
+                  <StateBadge plain state={taskStateName(newState)} />
+                )}
+              </span>
             </li>
           ),
       )}

@@ -1,5 +1,4 @@
 import { type ReactNode, useMemo } from "react";
-import { Link } from "wouter";
 import { BulkBar } from "@/actions/bulk/BulkBar";
 import { instanceOperations } from "@/actions/bulk/operations";
 import { dagAddress, runAddress, taskAddress } from "@/data/addresses";
@@ -105,13 +104,21 @@ export function InstanceList({ run, taskId, tasks, narrow, empty }: Props) {
             !isNarrow && {
               header: "DAG",
               width: "minmax(6rem, 1fr)",
-              cell: (each) => <Link href={dagAddress(each.dagId)}>{each.dagId}</Link>,
+              cell: (each) => (
+                <TwoLines quiet href={dagAddress(each.dagId)}>
+                  {each.dagId}
+                </TwoLines>
+              ),
             },
           !run &&
             !isNarrow && {
               header: "Run",
               width: "minmax(6rem, 1.5fr)",
-              cell: (each) => <TwoLines href={runAddress(each)}>{each.runId}</TwoLines>,
+              cell: (each) => (
+                <TwoLines quiet href={runAddress(each)}>
+                  {each.runId}
+                </TwoLines>
+              ),
             },
           !isNarrow && {
             header: "Reason",

@@ -1,5 +1,4 @@
 import { StickyNote, X } from "lucide-react";
-import { Link } from "wouter";
 import { BulkBar } from "@/actions/bulk/BulkBar";
 import { runOperations } from "@/actions/bulk/operations";
 import { dagAddress, runAddress } from "@/data/addresses";
@@ -93,7 +92,11 @@ export function RunList({ dagId = "" }: { dagId?: string }) {
           !dagId && {
             header: "DAG",
             hideOnPhone: true,
-            cell: (run) => <Link href={dagAddress(run.dagId)}>{run.dagId}</Link>,
+            cell: (run) => (
+              <TwoLines quiet href={dagAddress(run.dagId)}>
+                {run.dagId}
+              </TwoLines>
+            ),
           },
           {
             header: "Run",
@@ -122,7 +125,14 @@ export function RunList({ dagId = "" }: { dagId?: string }) {
             width: "9.5rem",
             orderBy: "logical_date",
             hideOnPhone: true,
-            cell: (run) => <Time value={run.logicalDate} />,
+            cell: (run) =>
+              run.logicalDate ? (
+                <Time value={run.logicalDate} />
+              ) : (
+                <span className="muted" title="It has none, and counts by when it was due">
+                  <Time value={run.runAfter} />
+                </span>
+              ),
           },
           {
             header: "Ended",

@@ -20,10 +20,15 @@ export function stateColumn<Row>(
   };
 }
 
-/** A link, and under it what a narrow table has no column for. */
-export function TwoLines(props: { href: string; under?: ReactNode; children: string }) {
+/** A link, and under it what a narrow table has no column for. A quiet one is not the row's own. */
+export function TwoLines(props: {
+  href: string;
+  under?: ReactNode;
+  quiet?: boolean;
+  children: string;
+}) {
   return (
-    <span className={styles.twoLines}>
+    <span className={styles.twoLines} data-quiet={props.quiet}>
       <Link href={props.href} title={props.children} className="truncate">
         {props.children}
       </Link>

@@ -1,6 +1,10 @@
 /** Users' JSON. Numbers keep their digits: `JSON.parse` would round a long id, and turn 1.0 into 1. */
 
-import { parse, stringify } from "lossless-json";
+import { parse as parseStrictly, stringify } from "lossless-json";
+
+// Of a key that is given twice, Python keeps the last value.
+const parse = (text: string) =>
+  parseStrictly(text, null, { onDuplicateKey: ({ newValue }) => newValue });
 
 export function compactJson(text: string): string {
   return stringify(parse(text)) ?? "";

@@ -32,7 +32,7 @@ export function RenderedFields({ attempts, task }: { attempts: readonly Attempt[
         <EmptyState icon={Braces} title="No rendered fields">
           {attempt?.outcome
             ? "Its operator has no templated fields, or the attempt ended before they were rendered."
-            : "They appear once an attempt has rendered its templates."}
+            : "They are stored when an attempt ends."}
         </EmptyState>
       )}
     </Card>

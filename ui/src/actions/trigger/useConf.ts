@@ -24,8 +24,10 @@ export function useConf(params: readonly Param[], initial = "") {
   const [state, setState] = useState<State>(() => {
     const values = new Map<string, string>();
     for (const { name, defaultJson } of fields) if (defaultJson) values.set(name, defaultJson);
-    for (const [name, json] of membersOf(initial || "{}")) values.set(name, json);
-    return { text: objectOf(values), values, drafts: new Map() };
+    const given = withText({ text: "", values, drafts: new Map() }, initial);
+    if (given.syntaxError) return given;
+    const merged = new Map([...values, ...given.values]);
+    return { ...given, text: objectOf(merged), values: merged };
   });
   const { text, values, drafts, syntaxError } = state;
   const jsonOf = (field: ParamField) => values.get(field.name) ?? field.defaultJson;
@@ -45,13 +47,6 @@ export function useConf(params: readonly Param[], initial = "") {
       setState({ ...state, drafts: new Map(drafts).set(field.name, draft) });
     }
   }
-  function setText(text: string) {
-    try {
-      setState({ text, values: membersOf(text.trim() || "{}"), drafts: new Map() });
-    } catch (error) {
-      setState({ ...state, text, syntaxError: `${messageOf(error)}.` });
-    }
-  }
   return {
     fields,
     text,
@@ -62,7 +57,7 @@ export function useConf(params: readonly Param[], initial = "") {
     jsonOf,
     setValue,
     setTyped,
-    setText,
+    setText: (text: string) => setState(withText(state, text)),
     textOf: (field: ParamField) => drafts.get(field.name)?.text ?? toText(field, jsonOf(field)),
     /** A field that is only waiting to be filled is not scolded until the form is sent. */
     errorOf(field: ParamField) {
@@ -76,6 +71,14 @@ export function useConf(params: readonly Param[], initial = "") {
       return isValid;
     },
   };
+}
+
+function withText(state: State, text: string): State {
+  try {
+    return { text, values: membersOf(text.trim() || "{}"), drafts: new Map() };
+  } catch (error) {
+    return { ...state, text, syntaxError: `${messageOf(error)}.` };
+  }
 }
 
 export function focusFirstFlaw() {

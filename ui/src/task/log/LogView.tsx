@@ -18,8 +18,8 @@ const wrapChoice = preference("wrap", (stored) => (stored === "off" ? "off" : "o
 const LEVELS = { all: LogLevel.UNSPECIFIED, warning: LogLevel.WARNING, error: LogLevel.ERROR };
 const LEVEL_OPTIONS = [
   { value: "all", label: "Any level" },
-  { value: "warning", label: "Warnings and errors" },
-  { value: "error", label: "Errors" },
+  { value: "warning", label: "Warning+" },
+  { value: "error", label: "Error" },
 ] as const;
 const megabytes = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
@@ -49,8 +49,10 @@ function OneLog({ dagId, runId, attempt, children }: Props) {
   useEffect(() => {
     reader.open(linkedPlace(attemptId) ?? "error");
     const onVisibility = () => {
-      if (!document.hidden) reader.resume();
-      else if (!reader.store.get().isBusy) reader.pause();
+      const { lines, isBusy, isComplete } = reader.store.get();
+      if (!lines || isBusy || isComplete) return;
+      if (document.hidden) reader.pause();
+      else reader.resume();
     };
     document.addEventListener("visibilitychange", onVisibility);
     return () => {
@@ -95,7 +97,9 @@ function OneLog({ dagId, runId, attempt, children }: Props) {
         <Select aria-label="Level" value={level} options={LEVEL_OPTIONS} onChange={setLevel} />
         <div className={styles.tools}>
           {lines && !isComplete && !attempt.outcome && <Badge tone="info">Live</Badge>}
-          {size >= 1e6 && <span className="muted small">{megabytes.format(size / 1e6)} MB</span>}
+          {size >= 1e6 && (
+            <span className="muted small hide-on-phone">{megabytes.format(size / 1e6)} MB</span>
+          )}
           {attempt.outcome === "failed" && (
             <IconButton icon={CircleX} label="Go to the error" onClick={() => go("error")} />
           )}
