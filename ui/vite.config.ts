@@ -14,7 +14,6 @@ export default defineConfig({
     assetsInlineLimit: 0,
     // One sheet, so the order of rules does not depend on the order in which pages were opened.
     cssCodeSplit: false,
-    license: { fileName: "licenses.txt" },
     reportCompressedSize: false,
     chunkSizeWarningLimit: 700,
   },

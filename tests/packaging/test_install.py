@@ -80,7 +80,7 @@ def test_the_wheel_has_the_built_ui_and_the_licences_of_what_that_bundles(wheel)
     linked = re.findall(r'"/static/app/(.+?)"', (built / "index.html").read_text())
     assert linked and all((built / name).exists() for name in linked)
     notices = (built / "licenses.txt").read_text()
-    for name in ("react-dom", "@codemirror/view", "@fontsource-variable/inter"):
+    for name in ("react-dom", "d3-dag", "@fontsource-variable/inter"):
         assert f"## {name} " in notices
 
 
