@@ -112,6 +112,17 @@ def test_too_much_or_nonsense_is_refused(site, ask, method, fields):
     assert reply.code == "INVALID_ARGUMENT"
 
 
+def test_a_dag_can_be_read_as_a_run_knew_it(site, ask):
+    site.add("redrawn", 'with make("redrawn"): EmptyOperator(task_id="old")')
+    first = ask("GetDag", "redrawn").dag.version
+    site.write("redrawn", 'with make("redrawn"): EmptyOperator(task_id="new")')
+    eventually(lambda: ask("GetDag", "redrawn").dag.tasks[0].task_id == "new")
+    before = ask("GetDag", "redrawn", version=first).dag
+    assert (before.version, before.tasks[0].task_id) == (first, "old")
+    of_another = site.api.attempt(site.admin, "GetDag", dag_id="charted", version=first)
+    assert of_another.code == "NOT_FOUND"
+
+
 def test_earlier_sources_outlive_their_snapshots_and_hide_other_dags(site, ask, monkeypatch):
     def edit(body):
         site.write("edited", f'with make("edited"): EmptyOperator(task_id="t")\n{body}')

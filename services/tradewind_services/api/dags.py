@@ -31,6 +31,8 @@ class DagServicer:
         return pb.ListDagsResponse(dags=dags, **page.fields)
 
     async def GetDag(self, request: pb.GetDagRequest, _: Context) -> pb.GetDagResponse:
+        if request.version:
+            return pb.GetDagResponse(dag=await self._get_version(request))
         dag = await self._backend.get_dag(
             request.dag_id, with_tasks=not request.brief, even_if_gone=request.include_inactive
         )
@@ -111,6 +113,12 @@ class DagServicer:
             raise Refusal("INVALID_ARGUMENT", "A task needs a run.", field="run_id")
         reply = await backend.command(ExecuteRequest(explain=command))
         return pb.ExplainResponse(findings=reply.findings)
+
+    async def _get_version(self, request: pb.GetDagRequest) -> resources_pb2.Dag:
+        row, spec = await self._backend.query(sources.find_version, request)
+        dag = dag_message(row, DagSpec.FromString(spec), brief=request.brief)
+        dag.version = request.version
+        return dag
 
     async def _get_earlier_source(self, request: pb.GetDagSourceRequest) -> pb.GetDagSourceResponse:
         backend, caller = self._backend, current_caller.get()

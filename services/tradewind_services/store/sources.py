@@ -1,15 +1,28 @@
-"""The versions that a DAG's file has had. The leader adds them, and each keeps its blob."""
+"""What a DAG was before: its versions, and those of its file, each of which keeps its blob."""
 
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, tuple_
 
-from tradewind.v1.dag_service_pb2 import ListDagSourcesRequest
+from tradewind.v1.dag_service_pb2 import GetDagRequest, ListDagSourcesRequest
 from tradewind_services.refusal import Refusal
+from tradewind_services.store import reads
 from tradewind_services.store.paging import Page, read_page
-from tradewind_services.store.tables import dag_sources
+from tradewind_services.store.tables import dag_sources, dag_versions
 
 KEPT_FOR_EACH_DAG = 50
+
+
+def find_version(connection: Connection, team: str, request: GetDagRequest) -> tuple[Any, bytes]:
+    """The DAG's row, and the spec of that version."""
+    dag = reads.find_dag(
+        connection, team, request.dag_id, with_tasks=False, even_if_gone=request.include_inactive
+    )
+    query = select(dag_versions.c.spec).filter_by(dag_id=dag.dag_id, version=request.version)
+    if spec := connection.scalar(query):
+        return dag, spec
+    message = f"{dag.dag_id} has no version {request.version[:64]!r}, or it is no longer kept."
+    raise Refusal("NOT_FOUND", message)
 
 
 def page_of_sources(connection: Connection, team: str, request: ListDagSourcesRequest) -> Page:

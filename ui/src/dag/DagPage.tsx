@@ -19,8 +19,13 @@ const CONTENTS: Record<View, ComponentType<{ dag: Dag }> & { preload?(): unknown
   grid: GridView,
   graph: lazy(() => import("./graph/GraphView")),
   gantt: lazy(() => import("./gantt/GanttView")),
+  runs: lazy(async () => {
+    const { RunList } = await import("@/browse/RunList");
+    return { default: ({ dag }: { dag: Dag }) => <RunList dagId={dag.dagId} /> };
+  }),
   durations: lazy(() => import("./durations/DurationsView")),
   calendar: lazy(() => import("./calendar/CalendarView")),
+  backfills: lazy(async () => ({ default: (await import("@/browse/BackfillList")).BackfillList })),
   source: lazy(() => import("./source/SourceView")),
   docs: lazy(() => import("./DocsView")),
 };
@@ -67,7 +72,7 @@ function DagViews({ dagId, named }: { dagId: string; named: View | undefined }) 
       actions={dag && <DagActions dag={dag} />}
       subtitle={dag ? <About dag={dag} /> : found.isPending && "\u00a0"}
       tabs={(dag || found.isPending) && <Tabs tabs={tabs} current={named || dag ? view : ""} />}
-      fill={view !== "calendar" && view !== "docs"}
+      fill={!["calendar", "backfills", "docs"].includes(view)}
     >
       {found.isPending && view === "grid" && <GridReadAhead dagId={dagId} />}
       <Loaded query={found}>

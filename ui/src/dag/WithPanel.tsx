@@ -4,21 +4,22 @@ import type { Dag } from "@/gen/tradewind/v1/resources_pb";
 import { IconButton } from "@/kit/Button";
 import { lazy } from "@/kit/lazy";
 import styles from "./dag.module.css";
-import { type Selection, select } from "./selection";
+import { select, useSelection } from "./selection";
 
-const Panel = lazy(() => import("./Panel"));
+const Panel = lazy(() => import("./SelectionPanel"));
 
 interface Props {
   dag: Dag;
-  /** What the panel shows. It is closed if that is neither a run nor a task. */
-  selection: Selection;
-  /** What stays selected once it is closed. */
-  closed: Selection;
+  /** Of a view of one run, whose panel opens only for a task. */
+  shownRun?: { runId: string | undefined };
   children: ReactNode;
 }
 
-export function WithPanel({ dag, selection, closed, children }: Props) {
-  const isOpen = Boolean(selection.runId || selection.taskId);
+/** A view, with what is selected in it at its side. */
+export function WithPanel({ dag, shownRun, children }: Props) {
+  const selection = useSelection();
+  const { runId } = shownRun ?? selection;
+  const isOpen = Boolean(selection.taskId || (runId && !shownRun));
   return (
     <div className={styles.split} data-open={isOpen || undefined}>
       <div className={styles.view} onPointerEnter={Panel.preload}>
@@ -31,9 +32,9 @@ export function WithPanel({ dag, selection, closed, children }: Props) {
             size="small"
             label="Close the panel"
             className={styles.close}
-            onClick={() => select(closed)}
+            onClick={() => select({ runId: shownRun?.runId })}
           />
-          <Panel dag={dag} {...selection} />
+          <Panel dag={dag} {...selection} runId={runId} />
         </aside>
       )}
     </div>

@@ -53,7 +53,7 @@ export function About({ dag }: { dag: Dag }) {
       </span>
       <span className="hide-on-phone" title="Team and owners">
         <Users size={14} />
-        {[team, owners.join(", ")].filter(Boolean).join(" · ")}
+        {[...new Set([team, owners.join(", ")])].filter(Boolean).join(" · ")}
       </span>
       {tags.length > 0 && (
         <span className="hide-on-phone">

@@ -21,6 +21,7 @@ export function useSelection(): Selection {
 export function select({ runId, taskId, mapIndex = -1, iteration }: Selection): void {
   const ofThePanel = { attempt: undefined, at: undefined, iteration: iteration || undefined };
   // The Back button closes the panel, which on a phone covers the view.
-  const push = !new URLSearchParams(location.search).has("task");
+  const before = new URLSearchParams(location.search);
+  const push = !before.has("task") && Boolean(taskId || !before.has("run"));
   setQuery({ run: runId, task: taskId, map: mapIndex >= 0 && mapIndex, ...ofThePanel }, { push });
 }

@@ -4,8 +4,10 @@ export const VIEWS = {
   grid: "Grid",
   graph: "Graph",
   gantt: "Gantt",
+  runs: "Runs",
   durations: "Durations",
   calendar: "Calendar",
+  backfills: "Backfills",
   source: "Source",
   docs: "Details",
 };

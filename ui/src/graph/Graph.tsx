@@ -1,5 +1,5 @@
 import { ArrowUpRight, X } from "lucide-react";
-import { type ReactNode, useMemo, useState } from "react";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
 import { setQuery, useQueryChoice, useQueryState } from "@/data/location";
 import { Button, IconButton, LinkButton } from "@/kit/Button";
 import { Loading } from "@/kit/feedback";
@@ -36,6 +36,8 @@ interface Props {
   /** Controls for the start and the end of the toolbar. */
   children?: ReactNode;
   end?: ReactNode;
+  /** Puts something around the drawing, under the toolbar. */
+  wrap?(drawing: ReactNode): ReactNode;
 }
 
 const NONE: ReadonlySet<string> = new Set();
@@ -44,6 +46,7 @@ const SIDE_LABELS = { upstream: "Upstream", downstream: "Downstream", both: "Bot
 /** It fills its parent, and keeps its focus in the query keys `root` and `side`. */
 export function Graph(props: Props) {
   const { label, nodes, edges, direction = "LR", onSelect, folding, findLabel = "Find" } = props;
+  const { wrap = (drawing) => drawing } = props;
   const [rootId] = useQueryState("root");
   const [side] = useQueryChoice("side", SIDES);
   const [found, setFound] = useState<{ id: string }>();
@@ -57,6 +60,9 @@ export function Graph(props: Props) {
   const [hasLoaded, setHasLoaded] = useState(false);
   if (!hasLoaded && !props.isLoading) setHasLoaded(true);
   const selectedId = found?.id ?? props.selectedId;
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: later, its group may be folded again.
+  useEffect(() => folding?.setOpen(groupsAround(nodes, props.selectedId ?? ""), true), []);
 
   function find(id: string | undefined) {
     setFound(id === undefined ? undefined : { id });
@@ -77,24 +83,26 @@ export function Graph(props: Props) {
         {props.children}
         <Finder label={findLabel} nodes={nodes} onFind={find} />
       </Toolbar>
-      <div className={styles.frame} aria-busy={isBusy || props.isLoading}>
-        {drawing && hasLoaded ? (
-          <Stage
-            label={label}
-            drawing={drawing}
-            nodes={byId}
-            selectedId={selectedId}
-            wanted={drawing.boxes.has(found?.id ?? "") && !isBusy ? found : undefined}
-            hasLinks={!onSelect}
-            onChoose={choose}
-          />
-        ) : (
-          <Loading label="Laying out" />
-        )}
-        {subject && (
-          <FocusBar node={subject} focus={byId.has(rootId) ? { id: rootId, side } : undefined} />
-        )}
-      </div>
+      {wrap(
+        <div className={styles.frame} aria-busy={isBusy || props.isLoading}>
+          {drawing && hasLoaded ? (
+            <Stage
+              label={label}
+              drawing={drawing}
+              nodes={byId}
+              selectedId={selectedId}
+              wanted={drawing.boxes.has(found?.id ?? "") && !isBusy ? found : undefined}
+              hasLinks={!onSelect}
+              onChoose={choose}
+            />
+          ) : (
+            <Loading label="Laying out" />
+          )}
+          {subject && (
+            <FocusBar node={subject} focus={byId.has(rootId) ? { id: rootId, side } : undefined} />
+          )}
+        </div>,
+      )}
     </div>
   );
 }
@@ -110,7 +118,7 @@ function FocusBar({ node, focus }: { node: GraphNode; focus: Focus | undefined }
           <Button
             key={side}
             size="small"
-            variant={isOn ? "primary" : "ghost"}
+            variant="ghost"
             aria-pressed={isOn}
             onClick={() => setQuery(isOn ? unfocused : { root: node.id, side })}
           >

@@ -25,9 +25,11 @@ const AROUND_TEXT = 52;
 const ICON = 22;
 
 export function nodeSize(node: GraphNode, isOpen: boolean): Point {
-  const { label, detail = "", icon, isGroup } = node;
+  const { label, detail = "", icon, isGroup, shape } = node;
+  // These stand for several, and need room for a status such as `1 failed, 12 success`.
+  const least = shape === "stack" || (isGroup && !isOpen) ? 188 : 136;
   const text = Math.max(label.length * LABEL_CHARACTER, detail.length * DETAIL_CHARACTER);
-  const width = Math.min(Math.max(text + AROUND_TEXT + (icon || isGroup ? ICON : 0), 136), 300);
+  const width = Math.min(Math.max(text + AROUND_TEXT + (icon || isGroup ? ICON : 0), least), 300);
   return [Math.round(width), isOpen || !detail ? HEADING_HEIGHT : 46];
 }
 

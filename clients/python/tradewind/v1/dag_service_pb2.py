@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from tradewind.v1 import resources_pb2 as tradewind_dot_v1_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etradewind/v1/dag_service.proto\x12\x0ctradewind.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctradewind/v1/resources.proto\"\xe6\x02\n\x0fListDagsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x10\n\x08order_by\x18\x05 \x01(\t\x12\x0c\n\x04team\x18\x06 \x01(\t\x12\x17\n\x0f\x64\x61g_id_contains\x18\x07 \x01(\t\x12\x13\n\x06paused\x18\x08 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\x05stale\x18\t \x01(\x08H\x01\x88\x01\x01\x12\x0c\n\x04tags\x18\n \x03(\t\x12\x10\n\x08\x61ll_tags\x18\x0b \x01(\x08\x12\x0e\n\x06owners\x18\x0c \x03(\t\x12\x0f\n\x07\x62undles\x18\r \x03(\t\x12\x18\n\x10include_inactive\x18\x0e \x01(\x08\x12\x0e\n\x06search\x18\x0f \x01(\t\x12\x0f\n\x07\x66\x61iling\x18\x10 \x01(\x08\x12\x0f\n\x07running\x18\x11 \x01(\x08\x42\t\n\x07_pausedB\x08\n\x06_stale\"{\n\x10ListDagsResponse\x12\x1f\n\x04\x64\x61gs\x18\x01 \x03(\x0b\x32\x11.tradewind.v1.Dag\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"H\n\rGetDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\x08\x12\x18\n\x10include_inactive\x18\x03 \x01(\x08\"0\n\x0eGetDagResponse\x12\x1e\n\x03\x64\x61g\x18\x01 \x01(\x0b\x32\x11.tradewind.v1.Dag\"5\n\x0fPauseDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"2\n\x10PauseDagResponse\x12\x1e\n\x03\x64\x61g\x18\x01 \x01(\x0b\x32\x11.tradewind.v1.Dag\"7\n\x11UnpauseDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"4\n\x12UnpauseDagResponse\x12\x1e\n\x03\x64\x61g\x18\x01 \x01(\x0b\x32\x11.tradewind.v1.Dag\"\'\n\x15\x45xplainUnpauseRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\"\xfc\x01\n\x16\x45xplainUnpauseResponse\x12-\n\tdue_dates\x18\x01 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cmore_are_due\x18\x02 \x01(\x08\x12\x32\n\x0enext_run_after\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10queued_run_count\x18\x04 \x01(\x05\x12\x19\n\x11running_run_count\x18\x05 \x01(\x05\x12\x18\n\x10resumes_backfill\x18\x06 \x01(\x08\x12\x1a\n\x12needs_asset_events\x18\x07 \x01(\x08\"\xb0\x01\n\x17ListImportErrorsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x0c\n\x04team\x18\x05 \x01(\t\x12\x0f\n\x07\x62undles\x18\x06 \x03(\t\x12\x15\n\rfile_contains\x18\x07 \x01(\t\x12\x0e\n\x06number\x18\x08 \x01(\x03\"\x94\x01\n\x18ListImportErrorsResponse\x12\x30\n\rimport_errors\x18\x01 \x03(\x0b\x32\x19.tradewind.v1.ImportError\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"G\n\x10\x44\x65leteDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"=\n\x11\x44\x65leteDagResponse\x12\x11\n\trun_count\x18\x01 \x01(\x03\x12\x15\n\rstill_defined\x18\x02 \x01(\x08\"A\n\x0e\x45xplainRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\":\n\x0f\x45xplainResponse\x12\'\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x15.tradewind.v1.Finding\"}\n\x07\x46inding\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x11\n\tmap_index\x18\x03 \x01(\x05\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\r\n\x05limit\x18\x05 \x01(\t\x12\x0f\n\x07holders\x18\x06 \x03(\t\x12\r\n\x05place\x18\x07 \x01(\x05\"5\n\x13GetDagSourceRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\"4\n\x14GetDagSourceResponse\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"N\n\x15ListDagSourcesRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x16ListDagSourcesResponse\x12(\n\x07sources\x18\x01 \x03(\x0b\x32\x17.tradewind.v1.DagSource\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"g\n\tDagSource\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12,\n\x08\x66ound_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t2\xc2\x06\n\nDagService\x12I\n\x08ListDags\x12\x1d.tradewind.v1.ListDagsRequest\x1a\x1e.tradewind.v1.ListDagsResponse\x12\x43\n\x06GetDag\x12\x1b.tradewind.v1.GetDagRequest\x1a\x1c.tradewind.v1.GetDagResponse\x12U\n\x0cGetDagSource\x12!.tradewind.v1.GetDagSourceRequest\x1a\".tradewind.v1.GetDagSourceResponse\x12[\n\x0eListDagSources\x12#.tradewind.v1.ListDagSourcesRequest\x1a$.tradewind.v1.ListDagSourcesResponse\x12I\n\x08PauseDag\x12\x1d.tradewind.v1.PauseDagRequest\x1a\x1e.tradewind.v1.PauseDagResponse\x12O\n\nUnpauseDag\x12\x1f.tradewind.v1.UnpauseDagRequest\x1a .tradewind.v1.UnpauseDagResponse\x12[\n\x0e\x45xplainUnpause\x12#.tradewind.v1.ExplainUnpauseRequest\x1a$.tradewind.v1.ExplainUnpauseResponse\x12\x61\n\x10ListImportErrors\x12%.tradewind.v1.ListImportErrorsRequest\x1a&.tradewind.v1.ListImportErrorsResponse\x12L\n\tDeleteDag\x12\x1e.tradewind.v1.DeleteDagRequest\x1a\x1f.tradewind.v1.DeleteDagResponse\x12\x46\n\x07\x45xplain\x12\x1c.tradewind.v1.ExplainRequest\x1a\x1d.tradewind.v1.ExplainResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etradewind/v1/dag_service.proto\x12\x0ctradewind.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctradewind/v1/resources.proto\"\xe6\x02\n\x0fListDagsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x10\n\x08order_by\x18\x05 \x01(\t\x12\x0c\n\x04team\x18\x06 \x01(\t\x12\x17\n\x0f\x64\x61g_id_contains\x18\x07 \x01(\t\x12\x13\n\x06paused\x18\x08 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\x05stale\x18\t \x01(\x08H\x01\x88\x01\x01\x12\x0c\n\x04tags\x18\n \x03(\t\x12\x10\n\x08\x61ll_tags\x18\x0b \x01(\x08\x12\x0e\n\x06owners\x18\x0c \x03(\t\x12\x0f\n\x07\x62undles\x18\r \x03(\t\x12\x18\n\x10include_inactive\x18\x0e \x01(\x08\x12\x0e\n\x06search\x18\x0f \x01(\t\x12\x0f\n\x07\x66\x61iling\x18\x10 \x01(\x08\x12\x0f\n\x07running\x18\x11 \x01(\x08\x42\t\n\x07_pausedB\x08\n\x06_stale\"{\n\x10ListDagsResponse\x12\x1f\n\x04\x64\x61gs\x18\x01 \x03(\x0b\x32\x11.tradewind.v1.Dag\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"Y\n\rGetDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\x08\x12\x18\n\x10include_inactive\x18\x03 \x01(\x08\x12\x0f\n\x07version\x18\x04 \x01(\t\"0\n\x0eGetDagResponse\x12\x1e\n\x03\x64\x61g\x18\x01 \x01(\x0b\x32\x11.tradewind.v1.Dag\"5\n\x0fPauseDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"2\n\x10PauseDagResponse\x12\x1e\n\x03\x64\x61g\x18\x01 \x01(\x0b\x32\x11.tradewind.v1.Dag\"7\n\x11UnpauseDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"4\n\x12UnpauseDagResponse\x12\x1e\n\x03\x64\x61g\x18\x01 \x01(\x0b\x32\x11.tradewind.v1.Dag\"\'\n\x15\x45xplainUnpauseRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\"\xfc\x01\n\x16\x45xplainUnpauseResponse\x12-\n\tdue_dates\x18\x01 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cmore_are_due\x18\x02 \x01(\x08\x12\x32\n\x0enext_run_after\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10queued_run_count\x18\x04 \x01(\x05\x12\x19\n\x11running_run_count\x18\x05 \x01(\x05\x12\x18\n\x10resumes_backfill\x18\x06 \x01(\x08\x12\x1a\n\x12needs_asset_events\x18\x07 \x01(\x08\"\xb0\x01\n\x17ListImportErrorsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x01(\x05\x12\x1a\n\x12include_total_size\x18\x04 \x01(\x08\x12\x0c\n\x04team\x18\x05 \x01(\t\x12\x0f\n\x07\x62undles\x18\x06 \x03(\t\x12\x15\n\rfile_contains\x18\x07 \x01(\t\x12\x0e\n\x06number\x18\x08 \x01(\x03\"\x94\x01\n\x18ListImportErrorsResponse\x12\x30\n\rimport_errors\x18\x01 \x03(\x0b\x32\x19.tradewind.v1.ImportError\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x05\x12\x19\n\x11total_size_capped\x18\x04 \x01(\x08\"G\n\x10\x44\x65leteDagRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"=\n\x11\x44\x65leteDagResponse\x12\x11\n\trun_count\x18\x01 \x01(\x03\x12\x15\n\rstill_defined\x18\x02 \x01(\x08\"A\n\x0e\x45xplainRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\":\n\x0f\x45xplainResponse\x12\'\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x15.tradewind.v1.Finding\"}\n\x07\x46inding\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x11\n\tmap_index\x18\x03 \x01(\x05\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\r\n\x05limit\x18\x05 \x01(\t\x12\x0f\n\x07holders\x18\x06 \x03(\t\x12\r\n\x05place\x18\x07 \x01(\x05\"5\n\x13GetDagSourceRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\"4\n\x14GetDagSourceResponse\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"N\n\x15ListDagSourcesRequest\x12\x0e\n\x06\x64\x61g_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x16ListDagSourcesResponse\x12(\n\x07sources\x18\x01 \x03(\x0b\x32\x17.tradewind.v1.DagSource\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"g\n\tDagSource\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12,\n\x08\x66ound_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t2\xc2\x06\n\nDagService\x12I\n\x08ListDags\x12\x1d.tradewind.v1.ListDagsRequest\x1a\x1e.tradewind.v1.ListDagsResponse\x12\x43\n\x06GetDag\x12\x1b.tradewind.v1.GetDagRequest\x1a\x1c.tradewind.v1.GetDagResponse\x12U\n\x0cGetDagSource\x12!.tradewind.v1.GetDagSourceRequest\x1a\".tradewind.v1.GetDagSourceResponse\x12[\n\x0eListDagSources\x12#.tradewind.v1.ListDagSourcesRequest\x1a$.tradewind.v1.ListDagSourcesResponse\x12I\n\x08PauseDag\x12\x1d.tradewind.v1.PauseDagRequest\x1a\x1e.tradewind.v1.PauseDagResponse\x12O\n\nUnpauseDag\x12\x1f.tradewind.v1.UnpauseDagRequest\x1a .tradewind.v1.UnpauseDagResponse\x12[\n\x0e\x45xplainUnpause\x12#.tradewind.v1.ExplainUnpauseRequest\x1a$.tradewind.v1.ExplainUnpauseResponse\x12\x61\n\x10ListImportErrors\x12%.tradewind.v1.ListImportErrorsRequest\x1a&.tradewind.v1.ListImportErrorsResponse\x12L\n\tDeleteDag\x12\x1e.tradewind.v1.DeleteDagRequest\x1a\x1f.tradewind.v1.DeleteDagResponse\x12\x46\n\x07\x45xplain\x12\x1c.tradewind.v1.ExplainRequest\x1a\x1d.tradewind.v1.ExplainResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,45 +38,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTDAGSRESPONSE']._serialized_start=472
   _globals['_LISTDAGSRESPONSE']._serialized_end=595
   _globals['_GETDAGREQUEST']._serialized_start=597
-  _globals['_GETDAGREQUEST']._serialized_end=669
-  _globals['_GETDAGRESPONSE']._serialized_start=671
-  _globals['_GETDAGRESPONSE']._serialized_end=719
-  _globals['_PAUSEDAGREQUEST']._serialized_start=721
-  _globals['_PAUSEDAGREQUEST']._serialized_end=774
-  _globals['_PAUSEDAGRESPONSE']._serialized_start=776
-  _globals['_PAUSEDAGRESPONSE']._serialized_end=826
-  _globals['_UNPAUSEDAGREQUEST']._serialized_start=828
-  _globals['_UNPAUSEDAGREQUEST']._serialized_end=883
-  _globals['_UNPAUSEDAGRESPONSE']._serialized_start=885
-  _globals['_UNPAUSEDAGRESPONSE']._serialized_end=937
-  _globals['_EXPLAINUNPAUSEREQUEST']._serialized_start=939
-  _globals['_EXPLAINUNPAUSEREQUEST']._serialized_end=978
-  _globals['_EXPLAINUNPAUSERESPONSE']._serialized_start=981
-  _globals['_EXPLAINUNPAUSERESPONSE']._serialized_end=1233
-  _globals['_LISTIMPORTERRORSREQUEST']._serialized_start=1236
-  _globals['_LISTIMPORTERRORSREQUEST']._serialized_end=1412
-  _globals['_LISTIMPORTERRORSRESPONSE']._serialized_start=1415
-  _globals['_LISTIMPORTERRORSRESPONSE']._serialized_end=1563
-  _globals['_DELETEDAGREQUEST']._serialized_start=1565
-  _globals['_DELETEDAGREQUEST']._serialized_end=1636
-  _globals['_DELETEDAGRESPONSE']._serialized_start=1638
-  _globals['_DELETEDAGRESPONSE']._serialized_end=1699
-  _globals['_EXPLAINREQUEST']._serialized_start=1701
-  _globals['_EXPLAINREQUEST']._serialized_end=1766
-  _globals['_EXPLAINRESPONSE']._serialized_start=1768
-  _globals['_EXPLAINRESPONSE']._serialized_end=1826
-  _globals['_FINDING']._serialized_start=1828
-  _globals['_FINDING']._serialized_end=1953
-  _globals['_GETDAGSOURCEREQUEST']._serialized_start=1955
-  _globals['_GETDAGSOURCEREQUEST']._serialized_end=2008
-  _globals['_GETDAGSOURCERESPONSE']._serialized_start=2010
-  _globals['_GETDAGSOURCERESPONSE']._serialized_end=2062
-  _globals['_LISTDAGSOURCESREQUEST']._serialized_start=2064
-  _globals['_LISTDAGSOURCESREQUEST']._serialized_end=2142
-  _globals['_LISTDAGSOURCESRESPONSE']._serialized_start=2144
-  _globals['_LISTDAGSOURCESRESPONSE']._serialized_end=2235
-  _globals['_DAGSOURCE']._serialized_start=2237
-  _globals['_DAGSOURCE']._serialized_end=2340
-  _globals['_DAGSERVICE']._serialized_start=2343
-  _globals['_DAGSERVICE']._serialized_end=3177
+  _globals['_GETDAGREQUEST']._serialized_end=686
+  _globals['_GETDAGRESPONSE']._serialized_start=688
+  _globals['_GETDAGRESPONSE']._serialized_end=736
+  _globals['_PAUSEDAGREQUEST']._serialized_start=738
+  _globals['_PAUSEDAGREQUEST']._serialized_end=791
+  _globals['_PAUSEDAGRESPONSE']._serialized_start=793
+  _globals['_PAUSEDAGRESPONSE']._serialized_end=843
+  _globals['_UNPAUSEDAGREQUEST']._serialized_start=845
+  _globals['_UNPAUSEDAGREQUEST']._serialized_end=900
+  _globals['_UNPAUSEDAGRESPONSE']._serialized_start=902
+  _globals['_UNPAUSEDAGRESPONSE']._serialized_end=954
+  _globals['_EXPLAINUNPAUSEREQUEST']._serialized_start=956
+  _globals['_EXPLAINUNPAUSEREQUEST']._serialized_end=995
+  _globals['_EXPLAINUNPAUSERESPONSE']._serialized_start=998
+  _globals['_EXPLAINUNPAUSERESPONSE']._serialized_end=1250
+  _globals['_LISTIMPORTERRORSREQUEST']._serialized_start=1253
+  _globals['_LISTIMPORTERRORSREQUEST']._serialized_end=1429
+  _globals['_LISTIMPORTERRORSRESPONSE']._serialized_start=1432
+  _globals['_LISTIMPORTERRORSRESPONSE']._serialized_end=1580
+  _globals['_DELETEDAGREQUEST']._serialized_start=1582
+  _globals['_DELETEDAGREQUEST']._serialized_end=1653
+  _globals['_DELETEDAGRESPONSE']._serialized_start=1655
+  _globals['_DELETEDAGRESPONSE']._serialized_end=1716
+  _globals['_EXPLAINREQUEST']._serialized_start=1718
+  _globals['_EXPLAINREQUEST']._serialized_end=1783
+  _globals['_EXPLAINRESPONSE']._serialized_start=1785
+  _globals['_EXPLAINRESPONSE']._serialized_end=1843
+  _globals['_FINDING']._serialized_start=1845
+  _globals['_FINDING']._serialized_end=1970
+  _globals['_GETDAGSOURCEREQUEST']._serialized_start=1972
+  _globals['_GETDAGSOURCEREQUEST']._serialized_end=2025
+  _globals['_GETDAGSOURCERESPONSE']._serialized_start=2027
+  _globals['_GETDAGSOURCERESPONSE']._serialized_end=2079
+  _globals['_LISTDAGSOURCESREQUEST']._serialized_start=2081
+  _globals['_LISTDAGSOURCESREQUEST']._serialized_end=2159
+  _globals['_LISTDAGSOURCESRESPONSE']._serialized_start=2161
+  _globals['_LISTDAGSOURCESRESPONSE']._serialized_end=2252
+  _globals['_DAGSOURCE']._serialized_start=2254
+  _globals['_DAGSOURCE']._serialized_end=2357
+  _globals['_DAGSERVICE']._serialized_start=2360
+  _globals['_DAGSERVICE']._serialized_end=3194
 # @@protoc_insertion_point(module_scope)

@@ -148,20 +148,24 @@ class GetDagRequest(google.protobuf.message.Message):
     DAG_ID_FIELD_NUMBER: builtins.int
     BRIEF_FIELD_NUMBER: builtins.int
     INCLUDE_INACTIVE_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
     dag_id: builtins.str
     """The DAG's id."""
     brief: builtins.bool
     """Leave out the fields that only GetDag fills, which are large in a large DAG."""
     include_inactive: builtins.bool
     """Return it even if no file defines it any more."""
+    version: builtins.str
+    """Describe it as of this version, such as a run's `dag_version`. NOT_FOUND if that is not kept."""
     def __init__(
         self,
         *,
         dag_id: builtins.str = ...,
         brief: builtins.bool = ...,
         include_inactive: builtins.bool = ...,
+        version: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["brief", b"brief", "dag_id", b"dag_id", "include_inactive", b"include_inactive"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["brief", b"brief", "dag_id", b"dag_id", "include_inactive", b"include_inactive", "version", b"version"]) -> None: ...
 
 global___GetDagRequest = GetDagRequest
 

@@ -58,9 +58,9 @@ function daysOf(month: CalendarDate, zone: string): Day[] {
 export default function CalendarView({ dag }: { dag: Dag }) {
   const { dagId } = dag;
   const zone = useZone();
-  const count = useIsPhone() ? 2 : 12;
+  const [count, ahead] = useIsPhone() ? [2, 0] : [12, 1];
   const now = today(zone);
-  const usual = startOfMonth(now).add({ months: 1 }).toString().slice(0, 7);
+  const usual = startOfMonth(now).add({ months: ahead }).toString().slice(0, 7);
   const [given, setLast] = useQueryState("until", usual);
   const last = /^[12]\d{3}-(0[1-9]|1[0-2])$/.test(given) ? given : usual;
   const step = (months: number) =>
@@ -87,7 +87,9 @@ export default function CalendarView({ dag }: { dag: Dag }) {
       {BY_URGENCY.toReversed().map((state) => (
         <StateBadge key={state} state={runStateName(state)} plain />
       ))}
-      <i className={styles.planned} /> Planned
+      <span className="row">
+        <i className={styles.planned} /> Planned
+      </span>
     </span>
   );
   return (

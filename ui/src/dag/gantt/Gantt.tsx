@@ -37,10 +37,12 @@ interface Props {
   selection?: Selection;
   /** Without it, each row links to its task instance's page. */
   onSelect?(selection: Selection): void;
+  /** Puts something around the chart, under the toolbar. */
+  wrap?(chart: ReactNode): ReactNode;
   children?: ReactNode;
 }
 
-export function Gantt({ children, ...props }: Props) {
+export function Gantt({ children, wrap = (chart) => chart, ...props }: Props) {
   const { dagId, runId } = props.run;
   const [text, setText] = useQueryState("q");
   const [tries, setTries] = useQueryChoice("tries", ["all", "latest"]);
@@ -65,27 +67,29 @@ export function Gantt({ children, ...props }: Props) {
         <SearchInput label="Filter tasks" value={text} onChange={setText} />
         <Segmented label="Tries" value={tries} onChange={setTries} options={TRIES} />
       </Toolbar>
-      <Loaded query={timeline}>
-        {({ spans, truncated }) => (
-          <>
-            {truncated && (
-              <Notice>These are the run's first {formatNumber(spans.length)} attempts.</Notice>
-            )}
-            {lanes.length ? (
-              <Lanes lanes={lanes} {...props} />
-            ) : (
-              <EmptyState
-                icon={ChartGantt}
-                title={spans.length ? "No task matches" : "No attempts in this run"}
-              >
-                {spans.length
-                  ? "Try a shorter filter."
-                  : "A task appears here once it has been sent to an executor."}
-              </EmptyState>
-            )}
-          </>
-        )}
-      </Loaded>
+      {wrap(
+        <Loaded query={timeline}>
+          {({ spans, truncated }) => (
+            <>
+              {truncated && (
+                <Notice>These are the run's first {formatNumber(spans.length)} attempts.</Notice>
+              )}
+              {lanes.length ? (
+                <Lanes lanes={lanes} {...props} />
+              ) : (
+                <EmptyState
+                  icon={ChartGantt}
+                  title={spans.length ? "No task matches" : "No attempts in this run"}
+                >
+                  {spans.length
+                    ? "Try a shorter filter."
+                    : "A task appears here once it has been sent to an executor."}
+                </EmptyState>
+              )}
+            </>
+          )}
+        </Loaded>,
+      )}
     </div>
   );
 }
@@ -119,7 +123,7 @@ function Lanes({ lanes, run, selection, onSelect }: Props & { lanes: Lane[] }) {
     const outcome = bar.outcome || STATES[bar.state].label.toLowerCase();
     return `Try ${bar.tryNumber}: ${outcome}\nQueued at ${formatTime(bar.queued, zone)} for ${waited}\nRan for ${ran}`;
   }
-  function row({ label, bars, ...instance }: Lane, top: number) {
+  function row({ label, suffix, bars, ...instance }: Lane, top: number) {
     const named = { dagId: run.dagId, runId: run.runId, ...instance };
     const onClick = (event: MouseEvent) => {
       if (!onSelect || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -139,7 +143,8 @@ function Lanes({ lanes, run, selection, onSelect }: Props & { lanes: Lane[] }) {
       >
         <span className="row" title={label}>
           <StateIcon state={bars.at(-1)?.state ?? "none"} size={14} />
-          <span className="truncate">{label}</span>
+          <span className="truncate">{named.taskId}</span>
+          {suffix && <span className="muted numeric">{suffix}</span>}
         </span>
         <span className={styles.track}>
           {bars.slice(-MOST_BARS).map((bar) => (

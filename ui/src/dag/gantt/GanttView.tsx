@@ -20,14 +20,17 @@ export default function GanttView({ dag }: { dag: Dag }) {
     );
   }
   return (
-    <WithPanel
-      dag={dag}
-      selection={selection.taskId ? { ...selection, runId: run.runId } : {}}
-      closed={{ runId: selection.runId }}
+    <Gantt
+      run={run}
+      selection={selection}
+      onSelect={select}
+      wrap={(chart) => (
+        <WithPanel dag={dag} shownRun={run}>
+          {chart}
+        </WithPanel>
+      )}
     >
-      <Gantt run={run} selection={selection} onSelect={select}>
-        <RunPicker {...chosen} />
-      </Gantt>
-    </WithPanel>
+      <RunPicker {...chosen} />
+    </Gantt>
   );
 }

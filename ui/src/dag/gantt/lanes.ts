@@ -17,6 +17,8 @@ export interface Lane {
   taskId: string;
   mapIndex: number;
   iteration: number;
+  /** Tells it from the task's other instances. */
+  suffix: string;
   label: string;
   bars: Bar[];
 }
@@ -33,9 +35,9 @@ const STATE_OF_OUTCOME: Record<string, StateName> = {
 export function lanesOf(spans: GetTimelineResponse_Span[], onlyLatestTry: boolean): Lane[] {
   const lanes = new Map<string, Lane>();
   for (const { taskId, mapIndex, iteration, tryNumber, outcome, ...times } of spans) {
-    const label =
-      taskId + (mapIndex >= 0 ? ` [${mapIndex}]` : "") + (iteration ? ` #${iteration}` : "");
-    const lane = lanes.get(label) ?? { taskId, mapIndex, iteration, label, bars: [] };
+    const suffix = (mapIndex >= 0 ? ` [${mapIndex}]` : "") + (iteration ? ` #${iteration}` : "");
+    const label = taskId + suffix;
+    const lane = lanes.get(label) ?? { taskId, mapIndex, iteration, suffix, label, bars: [] };
     if (onlyLatestTry && lane.bars.at(-1)?.tryNumber !== tryNumber) {
       lane.bars = [];
       lanes.delete(label);

@@ -14,20 +14,21 @@ export default function GraphView({ dag }: { dag: Dag }) {
   const runId = chosen.run?.runId;
   if (chosen.isPending) return <Loading />;
   return (
-    <WithPanel
-      dag={dag}
-      selection={selection.taskId ? { ...selection, runId } : {}}
-      closed={{ runId: selection.runId }}
-    >
+    <>
       <ErrorNotice error={chosen.error} />
       <TaskGraph
         dag={dag}
         run={chosen.run}
         selectedId={selection.taskId}
         onSelect={(taskId) => select({ runId, taskId })}
+        wrap={(drawing) => (
+          <WithPanel dag={dag} shownRun={{ runId }}>
+            {drawing}
+          </WithPanel>
+        )}
       >
         <RunPicker {...chosen} />
       </TaskGraph>
-    </WithPanel>
+    </>
   );
 }

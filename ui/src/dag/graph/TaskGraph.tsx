@@ -2,10 +2,12 @@ import { ArrowDownRight, ArrowUpRight, Layers } from "lucide-react";
 import { type ReactNode, useMemo } from "react";
 import { taskAddress } from "@/data/addresses";
 import { useQueryState } from "@/data/location";
+import { useRpc } from "@/data/rpc";
 import { counted } from "@/data/text";
+import { DagService } from "@/gen/tradewind/v1/dag_service_pb";
 import type { Dag, Run, Task } from "@/gen/tradewind/v1/resources_pb";
 import { type Direction, Graph, type GraphNode } from "@/graph/Graph";
-import { EmptyState, ErrorNotice } from "@/kit/feedback";
+import { Badge, EmptyState, ErrorNotice } from "@/kit/feedback";
 import { Select } from "@/kit/fields";
 import { type Column, inWords, summarize } from "../columns";
 import { FoldAll } from "../FoldAll";
@@ -55,10 +57,24 @@ interface Props {
   selectedId?: string;
   /** Without it, each task links to its page. */
   onSelect?(taskId: string): void;
+  /** Puts something around the drawing, under the toolbar. */
+  wrap?(drawing: ReactNode): ReactNode;
   children?: ReactNode;
 }
 
-export function TaskGraph({ dag, run, selectedId, onSelect, children }: Props) {
+/** A run that has ended, or is pinned to a commit, is drawn as its DAG was then. */
+function useDagOf(dag: Dag, run: Run | undefined) {
+  const version = run?.dagVersion;
+  const enabled = Boolean(version && version !== dag.version && (run.endedAt || run.commit));
+  const request = { dagId: dag.dagId, version, includeInactive: true };
+  const { data, isPending } = useRpc(DagService.method.getDag, request, { enabled, live: {} });
+  // An imported run's version describes no tasks.
+  const earlier = enabled && data?.dag?.tasks.length ? data.dag : undefined;
+  return { dag: earlier ?? dag, isEarlier: Boolean(earlier), isOnItsWay: enabled && isPending };
+}
+
+export function TaskGraph({ run, selectedId, onSelect, wrap, children, ...given }: Props) {
+  const { dag, isEarlier, isOnItsWay } = useDagOf(given.dag, run);
   const [dagId, runId] = [dag.dagId, run?.runId];
   const branches = useMemo(() => branchesOf(dag), [dag]);
   const edges = useMemo(() => edgesOf(dag), [dag]);
@@ -102,9 +118,13 @@ export function TaskGraph({ dag, run, selectedId, onSelect, children }: Props) {
         folding={folding}
         selectedId={selectedId}
         onSelect={onSelect}
-        isLoading={isPending}
+        wrap={wrap}
+        isLoading={isPending || isOnItsWay}
         end={
           <>
+            {isEarlier && (
+              <Badge title="The DAG has been edited since this run.">Earlier version</Badge>
+            )}
             <FoldAll dag={dag} />
             <Select
               aria-label="Direction"

@@ -17,7 +17,6 @@ import { StateIcon } from "@/kit/State";
 import { RUN_STATE_NAMES, runStateOf, STATES } from "@/kit/states";
 import { DateTimeInput } from "@/kit/Time";
 import { FoldAll } from "../FoldAll";
-import { useSelection } from "../selection";
 import { branchesOf } from "../tree";
 import { useColumns } from "../useColumns";
 import { WithPanel } from "../WithPanel";
@@ -75,9 +74,8 @@ export function GridView({ dag }: { dag: Dag }) {
   const isFiltered = RUN_FILTERS.some((key) => query.has(key));
   const reset = () =>
     setQuery(Object.fromEntries([...RUN_FILTERS, "q", "only"].map((key) => [key, ""])));
-  const selection = useSelection();
   return (
-    <WithPanel dag={dag} selection={selection} closed={{}}>
+    <>
       <Toolbar>
         <SearchInput label="Filter tasks" value={text} onChange={setText} />
         <FoldAll dag={dag} />
@@ -101,24 +99,26 @@ export function GridView({ dag }: { dag: Dag }) {
         )}
       </Toolbar>
       <ErrorNotice error={runs.error} />
-      {runs.isPending ? (
-        <Loading />
-      ) : (
-        <Grid
-          key={RUN_FILTERS.map((key) => query.getAll(key)).join("\n")}
-          dag={dag}
-          branches={branches}
-          runs={runs}
-          text={text}
-          onlyFailed={only === "failed"}
-          noRuns={
-            isFiltered
-              ? "No run matches these filters."
-              : "No runs yet. Each will be a column here."
-          }
-        />
-      )}
-    </WithPanel>
+      <WithPanel dag={dag}>
+        {runs.isPending ? (
+          <Loading />
+        ) : (
+          <Grid
+            key={RUN_FILTERS.map((key) => query.getAll(key)).join("\n")}
+            dag={dag}
+            branches={branches}
+            runs={runs}
+            text={text}
+            onlyFailed={only === "failed"}
+            noRuns={
+              isFiltered
+                ? "No run matches these filters."
+                : "No runs yet. Each will be a column here."
+            }
+          />
+        )}
+      </WithPanel>
+    </>
   );
 }
 

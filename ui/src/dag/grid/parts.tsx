@@ -11,9 +11,9 @@ import {
   Layers,
   Play,
 } from "lucide-react";
-import { type CSSProperties, memo } from "react";
+import { type CSSProperties, memo, useMemo } from "react";
 import { useZone } from "@/data/preferences";
-import { formatDuration, formatTime } from "@/data/time";
+import { formatDuration } from "@/data/time";
 import type { Run } from "@/gen/tradewind/v1/resources_pb";
 import { runStateName, STATES, type StateName, stateColor } from "@/kit/states";
 import { useNow } from "@/kit/Time";
@@ -24,6 +24,13 @@ import styles from "./Grid.module.css";
 import { COLUMN_WIDTH, cellId, NAMES, ROW_HEIGHT } from "./geometry";
 
 const DATE_EVERY = 5;
+const SHORT_DATE = {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+} as const;
 const TYPE_ICONS = new Map([
   ["manual", Play],
   ["backfill", History],
@@ -147,11 +154,15 @@ export function RunsRow({
   cursor,
 }: Marks & { runs: Run[]; first: number; total: number }) {
   const [zone, now] = [useZone(), useNow()];
+  const format = useMemo(
+    () => new Intl.DateTimeFormat("en", { ...SHORT_DATE, timeZone: zone }),
+    [zone],
+  );
   const longest = Math.max(...runs.map((run) => durationOf(run, now) ?? 0), 0);
   const headers = runs.map((run, place) => {
     const [column, state] = [first + place, runStateName(run.state)];
     const Icon = TYPE_ICONS.get(run.runType);
-    const date = column % DATE_EVERY === 0 && formatTime(dateOf(run), zone, "minute");
+    const date = column % DATE_EVERY === 0 && format.format(dateOf(run));
     const hasRoom = total - column >= DATE_EVERY - 1 || column === 0;
     return (
       <div
@@ -164,7 +175,7 @@ export function RunsRow({
         className={styles.run}
         style={{ right: column * COLUMN_WIDTH, color: stateColor(state) }}
       >
-        {date && hasRoom && <time>{date.slice(5)}</time>}
+        {date && hasRoom && <time>{date}</time>}
         {Icon && <Icon size={10} />}
         <span
           className={styles.bar}

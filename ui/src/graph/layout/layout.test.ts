@@ -85,6 +85,18 @@ test.each([5, 200, 2000])(
   60_000,
 );
 
+test.each([3, 1000])(
+  "%d separate chains keep the order in which they were written",
+  (count) => {
+    const links = Array.from({ length: count }, (_, at) => [at, count + at]);
+    const tops = layOut(flat(2 * count, links))
+      .boxes.slice(0, count)
+      .map(({ y }) => y);
+    expect(tops).toEqual(tops.toSorted((a, b) => a - b));
+  },
+  60_000,
+);
+
 test("a long chain whose every node leads to the last is not routed point by point", () => {
   const links = Array.from({ length: 1999 }, (_, at) => [
     [at, at + 1],

@@ -32,8 +32,8 @@ export interface Level {
   bends: Pair[][];
 }
 
-const LAYER_GAP = 56;
-const PORT_GAP = 24;
+const LAYER_GAP = 44;
+const PORT_GAP = 18;
 const ITEM_GAP = 16;
 // The library routes an edge through a point in each layer that it crosses. Longer edges than
 // these many points allow for are drawn straight.
@@ -46,12 +46,18 @@ const asWritten: Decross<number, undefined> = (layers) => {
   for (const layer of layers) layer.sort((a, b) => placeOf(b) - placeOf(a));
 };
 
+const depthFirst: Decross<number, undefined> = (layers) => {
+  asWritten(layers);
+  for (const layer of layers) layer.reverse();
+  decrossDfs()(layers);
+};
+
 /** The better operators take seconds on thousands of nodes. `load` counts nodes and links. */
 function operatorsFor(load: number): [Decross<number, undefined>, Coord<number, undefined>] {
-  const ordered = decrossTwoLayer().inits([decrossDfs()]);
+  const ordered = decrossTwoLayer().inits([depthFirst]);
   if (load <= 250) return [ordered, coordSimplex()];
   if (load <= 1200) return [ordered.order(twolayerAgg()).passes(2), coordGreedy()];
-  return [decrossDfs(), coordCenter()];
+  return [depthFirst, coordCenter()];
 }
 
 function ranksWithPorts(items: Item[], links: Link[]): number[] {
