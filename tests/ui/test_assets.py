@@ -49,7 +49,7 @@ def test_an_event_starts_its_consumer_and_the_graph_shows_why(admin, demo):
     demo.write("ui_lander", f"PARTS = 200\n{LINKED}")
     admin.get_by_role("searchbox", name="Search DAGs and assets").fill("splitter")
     admin.get_by_role("link", name="ui_splitter").click()
-    expect(admin.get_by_text("The nearest 150 of 201")).to_be_visible()
+    expect(admin.get_by_text("The nearest 50 of 201")).to_be_visible()
     assert_accessible(admin)
     (demo.dags / "ui_lander.py").unlink()
     expect(admin.get_by_text("ui_splitter has no dependencies here")).to_be_visible()

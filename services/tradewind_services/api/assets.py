@@ -80,7 +80,9 @@ def _with_uses(connection: Connection, reach: Reach, rows: Sequence[Any]) -> lis
     for asset in found:
         named[asset.team, asset.name, ""].append(asset)
         named[asset.team, "", asset.uri].append(asset)
-    for dag, (use, name, uri, task_id) in assets.uses(connection, reach, {a.team for a in found}):
+    for dag, (_, use, name, uri, task_id) in assets.uses(
+        connection, reach, {a.team for a in found}
+    ):
         for asset in named.get((dag.team, name, "" if name else uri), ()):
             if use != "schedule":
                 tasks = asset.producing_tasks if use == "outlet" else asset.consuming_tasks

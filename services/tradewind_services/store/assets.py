@@ -1,6 +1,5 @@
 """Assets and their events, as the public API reads them."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,16 +10,15 @@ from tradewind.v1 import asset_service_pb2 as pb
 from tradewind_services.common.permissions import Reach
 from tradewind_services.engine.labels import ASSET_LABEL
 from tradewind_services.refusal import Refusal
+from tradewind_services.store.dependencies import Use, labelled
 from tradewind_services.store.filters import between, containing, equal, if_given
 from tradewind_services.store.paging import Page, chosen_order, read_page
-from tradewind_services.store.recall import CURRENT_VERSION
 from tradewind_services.store.scoping import within
 from tradewind_services.store.tables import (
     asset_events,
     asset_updates,
     assets,
     beginning,
-    dag_versions,
     dags,
     runs,
 )
@@ -61,17 +59,9 @@ def page_of_assets(connection: Connection, reach: Reach, request: pb.ListAssetsR
     return read_page(connection, query, list(assets.primary_key), request)
 
 
-def uses(connection: Connection, reach: Reach, teams: set[str]) -> Iterator[tuple[Any, list[str]]]:
+def uses(connection: Connection, reach: Reach, teams: set[str]) -> Iterator[Use]:
     """Each DAG of these teams with each of its labels about an asset."""
-    query = select(dags.c.team, dags.c.dag_id, dag_versions.c.labels).where(
-        CURRENT_VERSION,
-        dags.c.active,
-        dags.c.team.in_(teams),
-        within(reach, dags.c.team, dags.c.dag_id),
-        dag_versions.c.labels.contains(f'["{ASSET_LABEL}", '),
-    )
-    for dag in connection.execute(query.order_by(dags.c.dag_id)):
-        yield from ((dag, label[1:]) for label in json.loads(dag.labels) if label[0] == ASSET_LABEL)
+    return labelled(connection, reach, [ASSET_LABEL], dags.c.team.in_(teams))
 
 
 def page_of_events(

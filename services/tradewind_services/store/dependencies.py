@@ -2,10 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Text, any_, literal, or_, select
+from sqlalchemy import ColumnElement, Connection, Text, any_, literal, or_, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from tradewind.v1 import dependency_service_pb2 as pb
@@ -31,15 +31,22 @@ _EDGES = {
 }
 _DAG_COLUMNS = dags.c["dag_id", "team", "paused"]
 
+
+class Dag(NamedTuple):
+    dag_id: str
+    team: str
+    paused: bool
+
+
 # A DAG with one of its labels: what it names, how, the name, the URI and the task's id.
-_Use = tuple[Any, list[str]]
+Use = tuple[Dag, list[str]]
 
 
 def dependency_graph(
     connection: Connection, reach: Reach, caller: Caller
 ) -> pb.GetDependencyGraphResponse:
     """What the DAGs in `reach` declare. What they name is looked up in all that `caller` sees."""
-    uses = list(_uses(connection, reach))
+    uses = list(labelled(connection, reach, _NODE_KINDS))
     named_dags = _dags_named(connection, caller.reach(Permission.DAGS_READ), uses)
     by_uri = _assets_by_uri(connection, caller.reach(Permission.ASSETS_READ), uses)
     graph = _Graph()
@@ -55,6 +62,8 @@ def dependency_graph(
         kind, is_source = _EDGES[how]
         for other in others:
             graph.edge(*((own, other) if is_source else (other, own)), kind, task_id)
+    for (source, target, kind), task_ids in graph.edges.items():
+        graph.message.edges.add(source=source, target=target, kind=kind, task_ids=task_ids)
     return graph.message
 
 
@@ -62,7 +71,8 @@ class _Graph:
     def __init__(self) -> None:
         self.message = pb.GetDependencyGraphResponse()
         self._positions: dict[tuple[int, str, str], int] = {}
-        self._edges: dict[tuple[int, int, int], pb.DependencyEdge] = {}
+        # The ids of each one's tasks, as a set that keeps its order.
+        self.edges: dict[tuple[int, int, Any], dict[str, None]] = {}
 
     def node(self, kind: Any, name: str, team: str, paused: bool = False) -> int:
         if (key := (kind, name, team)) not in self._positions:
@@ -71,26 +81,28 @@ class _Graph:
         return self._positions[key]
 
     def edge(self, source: int, target: int, kind: Any, task_id: str) -> None:
-        if (key := (source, target, kind)) not in self._edges:
-            self._edges[key] = self.message.edges.add(source=source, target=target, kind=kind)
-        task_ids = self._edges[key].task_ids
-        # The labels of one task follow each other.
-        if task_id and task_ids[-1:] != [task_id]:
-            task_ids.append(task_id)
+        task_ids = self.edges.setdefault((source, target, kind), {})
+        if task_id:
+            task_ids[task_id] = None
 
 
-def _uses(connection: Connection, reach: Reach) -> Iterator[_Use]:
+def labelled(
+    connection: Connection, reach: Reach, kinds: Collection[str], *only: ColumnElement[bool]
+) -> Iterator[Use]:
+    """Each active DAG, by id, with each of its labels of these kinds."""
     query = select(*_DAG_COLUMNS, dag_versions.c.labels).where(
         CURRENT_VERSION,
         dags.c.active,
         within(reach, dags.c.team, dags.c.dag_id),
-        or_(*(dag_versions.c.labels.contains(f'["{label}", ') for label in _NODE_KINDS)),
+        or_(*(dag_versions.c.labels.contains(f'["{kind}", ') for kind in kinds)),
+        *only,
     )
-    for dag in connection.execute(query.order_by(dags.c.dag_id)):
-        yield from ((dag, label) for label in json.loads(dag.labels) if label[0] in _NODE_KINDS)
+    for dag_id, team, paused, labels in connection.execute(query.order_by(dags.c.dag_id)).all():
+        dag = Dag(dag_id, team, paused)
+        yield from ((dag, label) for label in json.loads(labels) if label[0] in kinds)
 
 
-def _dags_named(connection: Connection, reach: Reach, uses: Sequence[_Use]) -> dict[str, Any]:
+def _dags_named(connection: Connection, reach: Reach, uses: Sequence[Use]) -> dict[str, Any]:
     dag_ids = {name for _, (label, _, name, _, _) in uses if label == LINK_LABEL}
     query = select(*_DAG_COLUMNS).where(
         dags.c.dag_id == any_(literal(list(dag_ids), ARRAY(Text))),
@@ -101,7 +113,7 @@ def _dags_named(connection: Connection, reach: Reach, uses: Sequence[_Use]) -> d
 
 
 def _assets_by_uri(
-    connection: Connection, reach: Reach, uses: Sequence[_Use]
+    connection: Connection, reach: Reach, uses: Sequence[Use]
 ) -> dict[tuple[str, str], list[str]]:
     """For references that have no name."""
     uris = {uri for _, (_, _, name, uri, _) in uses if not name}

@@ -23,6 +23,7 @@ import { lineageOf, type Neighbours, neighboursOf } from "./lineage";
 
 // More than this cannot be read at once, so a larger graph is shown one lineage at a time.
 const MOST_DRAWN = 150;
+const MOST_OF_A_LINEAGE = 50;
 
 export default function DependenciesPage() {
   const [team] = useQueryState("team");
@@ -61,7 +62,7 @@ function Dependencies({ graph }: { graph: GetDependencyGraphResponse }) {
 
   const drawn = useMemo(() => {
     const related = centre < 0 ? [...ids.keys()] : lineageOf(centre, neighbours);
-    const shown = related.slice(0, MOST_DRAWN);
+    const shown = centre < 0 ? related : related.slice(0, MOST_OF_A_LINEAGE);
     const viewer = { hasTeams, seesAssetsOf: (team: string) => can("assets.read", team) };
     return {
       nodes: shown.map((each) => graphNode(graph.nodes[each] as DependencyNode, viewer)),
@@ -87,10 +88,10 @@ function Dependencies({ graph }: { graph: GetDependencyGraphResponse }) {
           selectedId={selectedId}
           onSelect={(id) => setQuery({ focus: id, ...(isLarge && UNFOCUSED) }, { push: isLarge })}
           end={
-            drawn.related > MOST_DRAWN && (
+            drawn.related > drawn.nodes.length && (
               <span className="muted small">
-                The nearest {MOST_DRAWN} of {formatNumber(drawn.related)}. Choose one to go on from
-                there.
+                The nearest {drawn.nodes.length} of {formatNumber(drawn.related)}. Choose one to go
+                on from there.
               </span>
             )
           }
@@ -108,10 +109,15 @@ function Index(props: { nodes: DependencyNode[]; neighbours: Neighbours; selecte
   const { nodes, neighbours, selected } = props;
   const search = `${useQueryString()}`;
   const [typed, setTyped] = useQueryState("q");
+  const byName = useMemo(
+    () =>
+      [...nodes.entries()].sort(([, a], [, b]) => (a.name < b.name ? -1 : Number(a.name > b.name))),
+    [nodes],
+  );
   const rows = useMemo(() => {
     const text = typed.trim().toLowerCase();
-    return [...nodes.entries()].filter(([, node]) => node.name.toLowerCase().includes(text));
-  }, [nodes, typed]);
+    return byName.filter(([, node]) => node.name.toLowerCase().includes(text));
+  }, [byName, typed]);
   const hrefOf = ([, node]: [number, DependencyNode]) =>
     `/dependencies${withQuery(search, { focus: idOf(node), ...UNFOCUSED })}`;
   const countOf = (side: keyof Neighbours, header: string) => ({
@@ -134,7 +140,7 @@ function Index(props: { nodes: DependencyNode[]; neighbours: Neighbours; selecte
         empty={<EmptyState icon={SearchX} title="Nothing matches" />}
         columns={[
           {
-            header: `Lineage of (${formatNumber(rows.length)})`,
+            header: "Name",
             cell(row) {
               const [position, node] = row;
               const { word, icon: Icon } = lookOf(node);
