@@ -302,6 +302,21 @@ def test_digits_that_are_no_date_are_not_taken_for_seconds(digits):
         TIME.validate_python(digits)
 
 
+def test_a_null_does_not_wipe_what_must_have_a_value(site, api):
+    name, version = f"nulls_{api.version}", VERSIONS[api.version]
+    api("POST /variables", {"key": name, "value": None}, version.malformed_status)
+    site.run("variables", "set", name, "kept")
+    api(f"PATCH /variables/{name}", {"key": name, "value": None, "description": "new"})
+    assert site.client.get_variable(name).value == "kept"
+    site.run("connections", "add", name, "--conn-uri", "http://host")
+    api(f"PATCH /connections/{name}", {"port": 65536}, version.malformed_status)
+    api(f"PATCH /connections/{name}", {"conn_type": None, "host": None})
+    stored = site.client.get_connection(name)
+    assert (stored.conn_type, stored.host) == ("http", "")
+    site.client.delete_variable(name)
+    site.client.delete_connection(name)
+
+
 def test_oversized_and_deep_requests_are_refused(api):
     path, malformed = "POST /dags/loud/dagRuns", VERSIONS[api.version].malformed_status
     assert "1 MiB" in api(path, {"conf": {"x": "x" * MIB}}, 413)

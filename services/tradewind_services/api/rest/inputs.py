@@ -48,6 +48,7 @@ NAME = TypeAdapter[str](Annotated[str, Field(min_length=1)])
 FLAG = TypeAdapter(bool)
 INTEGER = TypeAdapter[int](Annotated[int, Field(ge=-(2**31), lt=2**31)])
 COUNT = TypeAdapter[int](Annotated[int, Field(ge=0, lt=2**31)])
+PORT = TypeAdapter[int](Annotated[int, Field(ge=0, lt=2**16)])
 NUMBER = TypeAdapter[int](Annotated[int, Field(ge=0, lt=2**63)])
 TIME = TypeAdapter[datetime](
     Annotated[datetime, BeforeValidator(_as_meant), AfterValidator(_in_utc)]

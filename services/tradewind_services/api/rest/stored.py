@@ -16,7 +16,7 @@ from tradewind.v1.resources_pb2 import Connection, Pool, Variable
 from tradewind_services.api.rest import shapes
 from tradewind_services.api.rest.answers import Json, from_json, invalid, json_response
 from tradewind_services.api.rest.exchange import Exchange, Listing
-from tradewind_services.api.rest.inputs import ANYTHING, INTEGER, NAME, TEXT
+from tradewind_services.api.rest.inputs import ANYTHING, INTEGER, NAME, PORT, TEXT
 from tradewind_services.api.rest.versions import Version
 from tradewind_services.common.permissions import Permission
 from tradewind_services.refusal import Refusal
@@ -28,10 +28,11 @@ _OF_VARIABLE: Fields = {"value": ANYTHING, "description": TEXT}
 _OF_POOL: Fields = {"slots": INTEGER, "description": TEXT}
 _OF_CONNECTION: Fields = {
     **dict.fromkeys(("conn_type", "description", "host", "login", "schema"), TEXT),
-    "port": INTEGER,
+    "port": PORT,
     "password": TEXT,
     "extra": TEXT,
 }
+_NEVER_CLEARED = ("value", "conn_type", "slots")
 
 
 async def list_variables(x: Exchange) -> Json:
@@ -51,9 +52,9 @@ async def get_variable(x: Exchange) -> Json:
 
 async def create_variable(x: Exchange) -> Response:
     key, team = x.body.required("key", NAME), x.team()
-    if "value" not in x.body:
+    if "value" not in (fields := _variable_fields(x)):
         raise x.body.malformed("value", "It is required.")
-    variable = Variable(key=key, **_variable_fields(x))
+    variable = Variable(key=key, **fields)
     try:
         created = await x.call(variables.CreateVariableRequest(variable=variable, team=team))
     except Refusal as refusal:
@@ -150,10 +151,8 @@ async def create_pool(x: Exchange) -> Response:
 async def patch_pool(x: Exchange) -> Json:
     key = "pool" if "pool" in x.body else "name"
     name, fields = _name_to_patch(x, key, _OF_POOL, "include_deferred"), _given(x, _OF_POOL)
-    # A pool always has a size, so null here means no change.
-    changed = [each for each, value in fields.items() if (each, value) != ("slots", None)]
     request = pools.UpdatePoolRequest(
-        pool=Pool(name=name, **fields), team=x.team(), update_mask=FieldMask(paths=changed)
+        pool=Pool(name=name, **fields), team=x.team(), update_mask=FieldMask(paths=list(fields))
     )
     return _pool(x.version, (await x.call(request)).pool)
 
@@ -166,8 +165,9 @@ async def delete_pool(x: Exchange) -> None:
 
 
 def _given(x: Exchange, fields: Fields) -> Json:
-    """Those that the body has, null or not."""
-    return {name: x.body.optional(name, kind) for name, kind in fields.items() if name in x.body}
+    """Those that the body has. Null clears a field, unless it can never be without a value."""
+    given = {name: x.body.optional(name, kind) for name, kind in fields.items() if name in x.body}
+    return {k: v for k, v in given.items() if v is not None or k not in _NEVER_CLEARED}
 
 
 def _variable_fields(x: Exchange) -> Json:
