@@ -171,6 +171,7 @@ def test_variables_are_imported_from_a_file_and_exported_only_by_who_may_read_th
     for name, content, cause in (
         ("v.json", b'{"c": "hunter2",\n}', "line 2 is not valid JSON"),
         ("v.env", b"c=hunter2\xff", "not UTF-8"),
+        ("v.env", b'c="hunter2"', "quotes or `#` in 'c'"),
         ("v.yaml", b"c: hunter2", "tradewind variables import"),
         ("v.json", f'{{"c": {nested}, "d": {nested}}}'.encode(), "over 16 MiB"),
     ):

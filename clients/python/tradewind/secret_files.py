@@ -59,6 +59,11 @@ def parse_variables(file_name: str, content: bytes) -> list[Variable]:
     with blaming(file_name):
         text = TextIOWrapper(BytesIO(content), encoding="utf-8-sig").read()
         for key, entry in _parse(text, file_format, text_depth=1).items():
+            # No warning would reach the sender.
+            if file_format == "env" and _SHELL_SYNTAX.search(entry):
+                raise ValueError(
+                    f"the quotes or `#` in {key!r} would be part of its value. Use JSON."
+                )
             variables.append(_to_variable(key, entry))
             size += variables[-1].ByteSize()
             if size > MAX_VARIABLE_BYTES:

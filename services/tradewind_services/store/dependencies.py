@@ -97,8 +97,8 @@ def labelled(
         or_(*(dag_versions.c.labels.contains(f'["{kind}", ') for kind in kinds)),
         *only,
     )
-    for dag_id, team, paused, labels in connection.execute(query.order_by(dags.c.dag_id)).all():
-        dag = Dag(dag_id, team, paused)
+    for *columns, labels in connection.execute(query.order_by(dags.c.dag_id)).all():
+        dag = Dag(*columns)
         yield from ((dag, label) for label in json.loads(labels) if label[0] in kinds)
 
 

@@ -18,7 +18,8 @@ export function Section({ actions, children }: { actions?: ReactNode; children: 
   const tabs = sectionsFor(useCan()).map((id) => ({
     id,
     label: ADMIN_SECTIONS[id].label,
-    href: address(["admin", id], { team }),
+    // There it would be a filter, and hide the events that belong to no team.
+    href: address(["admin", id], { team: id === "audit" ? null : team }),
   }));
   const { label, about } = ADMIN_SECTIONS[section];
   return (
