@@ -82,6 +82,7 @@ def test_of_runs_that_clash_the_first_is_created_and_the_others_are_told_which(d
 @settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck))
 @given(text=st.text(), data=st.none() | st.binary(), at=st.datetimes(timezones=st.just(UTC)))
 @example(text='NULL, "a\\" {} %s \0 \'', data=b"\0\\", at=NOW)
+@example(text="],[", data=None, at=NOW)
 @example(text="NULL", data=b"", at=NOW)
 def test_any_value_comes_back_as_it_was_written(database, text, data, at):
     attempt = AttemptRecord("id", 1, "default", at, callback=data, reason=text)

@@ -104,9 +104,14 @@ class Backend:
         return (await self.command(ExecuteRequest(ask_parser=question))).parser_answer
 
     async def trigger(self, request: TriggerRunRequest) -> TriggerRunResponse:
+        await check_trigger(request, DagSpec())
+        # The command may be sent twice, and must make one run.
+        command = ExecuteRequest(trigger_run=request, params_unchecked=True)
+        command.trigger_run.request_id = request_key(request.request_id)
+        # Most DAGs have no params, and so cost no query.
+        if (reply := await self.command(command)).HasField("triggered"):
+            return reply.triggered
         row = await self.query(reads.find_dag, request.dag_id, with_tasks=False)
         await check_trigger(request, DagSpec.FromString(row.spec))
-        # The command may be sent twice, and must make one run.
-        command = ExecuteRequest(trigger_run=request)
-        command.trigger_run.request_id = request_key(request.request_id)
+        command.params_unchecked = False
         return (await self.command(command)).triggered

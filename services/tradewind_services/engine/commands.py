@@ -61,9 +61,10 @@ def _carry_out(state: State, event: Command) -> pb.ExecuteResponse | None:
         _refuse_in_quarantine(state, Kind.TEAM, request.team)
     match command:
         case "trigger_run":
-            manual_runs.trigger(
-                state, find(request.trigger_run.dag_id), request.trigger_run, event.ticket
-            )
+            dag = find(request.trigger_run.dag_id)
+            if request.params_unchecked and dag.definition.spec.params:
+                return reply
+            manual_runs.trigger(state, dag, request.trigger_run, event.ticket)
             return None
         case "set_paused":
             dag = find(request.set_paused.dag_id)

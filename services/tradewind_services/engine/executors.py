@@ -15,6 +15,8 @@ from tradewind_services.refusal import Refusal
 
 # After a lease ends: time for the watchdog to finish killing, and for clocks that run unevenly.
 _GRACE_PULSES = 3
+# It is stored, so it must be finite.
+_LONGEST_LAUNCH_SECONDS = 1e9
 
 
 def on_executor_message(state: State, event: FromExecutor) -> None:
@@ -85,7 +87,7 @@ def _welcome(state: State, event: FromExecutor) -> None:
         executor.capacity, executor.queues = hello.capacity, frozenset(hello.queues)
         executor.is_simulated = any(q.startswith(SIMULATED_QUEUE_PREFIX) for q in hello.queues)
         executor.launcher = hello.launcher or Launcher.FORK
-        executor.launch_seconds = hello.launch_seconds
+        executor.launch_seconds = min(_LONGEST_LAUNCH_SECONDS, hello.launch_seconds)
     state.executor_sessions[event.session] = executor
     if executor.launcher == Launcher.FORK:
         _reconcile(state, executor, event)

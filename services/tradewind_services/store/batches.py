@@ -4,11 +4,12 @@ Each takes one array per column and joins them with `unnest`.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from datetime import datetime
 from functools import partial
-from operator import attrgetter, call
+from itertools import chain, compress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -16,12 +17,11 @@ from sqlalchemy import (
     ClauseElement,
     Connection,
     CursorResult,
-    Double,
-    LargeBinary,
+    Subquery,
     Table,
-    TableValuedAlias,
     delete,
     func,
+    label,
     literal_column,
     select,
     update,
@@ -33,33 +33,42 @@ from tradewind_services.engine.effects import Effects
 from tradewind_services.store import tables
 
 _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
-_Build = Callable[[Table, TableValuedAlias], ClauseElement]
+_Build = Callable[[Table, Subquery], ClauseElement]
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\0": "\ufffd"})
 
 
-def _text(value: str) -> str:
-    # Postgres text cannot hold NUL, and one user's stray byte must not fail everyone's commit.
-    return f'"{value.translate(_ESCAPES)}"'
+def _literal(value: object) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case str():
+            # Postgres text cannot hold NUL, and one user's stray byte must not fail the commit.
+            return f'"{value.translate(_ESCAPES)}"'
+        case bytes():
+            return f'"\\\\x{value.hex()}"'
+        case datetime():
+            return datetime.isoformat(value)
+    return str(value)
 
 
-def _one_by_one(write: Callable[[Any], str], values: Sequence[object]) -> str:
-    return "{" + ",".join(["NULL" if value is None else write(value) for value in values]) + "}"
+def _as_json(value: object) -> str:
+    """For what orjson does not know. Bytes get an escape, which sends them the slow way."""
+    return datetime.isoformat(value) if isinstance(value, datetime) else "\\"
 
 
-def _at_once(values: Sequence[object]) -> str:
-    """Between its brackets, JSON is an array literal too, until it escapes something."""
-    inside = orjson.dumps(values, default=datetime.isoformat)[1:-1].decode()
-    return _one_by_one(_text, values) if "\\" in inside else f"{{{inside}}}"
+def _array_literals(columns: Sequence[Sequence[object]]) -> list[str]:
+    """Postgres reads these far faster than ARRAY[].
 
-
-def _formatter(kind: object) -> Callable[[Sequence[object]], str]:
-    """How a column is written as an array literal. Postgres reads those far faster than ARRAY[]."""
-    match kind:
-        case LargeBinary():
-            return partial(_one_by_one, lambda value: f'"\\\\x{value.hex()}"')
-        case Double():
-            return partial(_one_by_one, str)
-    return _at_once
+    Between its brackets a JSON list is one too, unless it escapes something or holds `],[`.
+    """
+    lists = orjson.dumps(columns, default=_as_json)[2:-2].decode().split("],[")
+    is_split_right = len(lists) == len(columns)
+    return [
+        f"{{{lists[n]}}}"
+        if is_split_right and "\\" not in lists[n]
+        else f"{{{','.join(map(_literal, column))}}}"
+        for n, column in enumerate(columns)
+    ]
 
 
 class Statement:
@@ -69,18 +78,17 @@ class Statement:
             literal_column(f"${number}::{kind.compile(_DIALECT).split(' COLLATE')[0]}[]")
             for number, kind in enumerate(kinds, 1)
         ]
-        given = func.unnest(*arrays).table_valued(*columns).render_derived("given")
+        # In the select list, since each `unnest` in FROM would first fill a store of its own.
+        given = select(*map(label, columns, map(func.unnest, arrays))).subquery("given")
         self._text = str(build(table, given).compile(dialect=_DIALECT))
         self.prepare = f"PREPARE {name} AS {self._text}"
         self.execute = f"EXECUTE {name}({', '.join(['%s'] * len(columns))})"
         # With one name, `attrgetter` gives no tuple.
         self._read = attrgetter(*columns) if columns[1:] else lambda row: [getattr(row, columns[0])]
-        self._formatters = [_formatter(kind) for kind in kinds]
         STATEMENTS.append(self)
 
     def arrays(self, rows: Sequence[object]) -> list[str]:
-        columns = zip(*map(self._read, rows), strict=True)
-        return list(map(call, self._formatters, columns))
+        return _array_literals(list(zip(*map(self._read, rows), strict=True)))
 
     def run(self, connection: Connection, rows: Sequence[object]) -> CursorResult[Any]:
         """Unprepared, for a connection other than the leader's."""
@@ -92,38 +100,38 @@ class Statement:
 STATEMENTS: list[Statement] = []
 
 
-def _insert(table: Table, given: TableValuedAlias) -> postgresql.Insert:
+def _insert(table: Table, given: Subquery) -> postgresql.Insert:
     return postgresql.insert(table).from_select(given.c.keys(), select(given))
 
 
-def _insert_or_replace(table: Table, given: TableValuedAlias) -> ClauseElement:
+def _insert_or_replace(table: Table, given: Subquery) -> ClauseElement:
     new = _insert(table, given)
     others = {c.name: new.excluded[c.name] for c in given.c if not table.c[c.name].primary_key}
     return new.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
 
 
-def _insert_if_new(table: Table, given: TableValuedAlias) -> ClauseElement:
+def _insert_if_new(table: Table, given: Subquery) -> ClauseElement:
     return _insert(table, given).on_conflict_do_nothing()
 
 
-def _insert_run_if_new(table: Table, given: TableValuedAlias) -> ClauseElement:
+def _insert_run_if_new(table: Table, given: Subquery) -> ClauseElement:
     created = table.c["run_key", "dag_id", "run_id", "logical_date", "request_id"]
     return _insert(table, given).on_conflict_do_nothing().returning(*created)
 
 
-def _insert_source_if_changed(table: Table, given: TableValuedAlias) -> ClauseElement:
+def _insert_source_if_changed(table: Table, given: Subquery) -> ClauseElement:
     of_dag = select(table.c.digest).where(table.c.dag_id == given.c.dag_id)
     latest = of_dag.order_by(table.c.number.desc()).limit(literal_column("1")).scalar_subquery()
     changed = select(given).where(given.c.digest.is_distinct_from(latest))
     return postgresql.insert(table).from_select(given.c.keys(), changed)
 
 
-def _update(table: Table, given: TableValuedAlias) -> ClauseElement:
+def _update(table: Table, given: Subquery) -> ClauseElement:
     key, *others = given.c
     return update(table).where(table.c[key.name] == key).values({c.name: c for c in others})
 
 
-def _delete(table: Table, given: TableValuedAlias) -> ClauseElement:
+def _delete(table: Table, given: Subquery) -> ClauseElement:
     return delete(table).where(*(table.c[column.name] == column for column in given.c))
 
 
@@ -194,51 +202,57 @@ _ADD_SOURCES = Statement(
 )
 ADD_XCOMS = Statement("add_xcoms", tables.xcoms, _columns(records.XComRecord), _insert_if_new)
 
-# In the order in which they run, each with the rows that it takes from the engine's effects.
-_WRITES: list[tuple[Statement, Callable[[Effects], Any]]] = [
-    *((_drop(table, ["dag_id"]), lambda e: e.deleted_dags) for table in _OF_DAG),
-    (_drop(tables.bundle_states, _Bundle._fields), lambda e: map(_Bundle, e.bundles)),
-    (_put(tables.bundle_states, records.BundleRecord), lambda e: filter(None, e.bundles.values())),
-    (_drop(tables.import_errors, _File._fields), lambda e: map(_File._make, e.import_errors)),
-    (
-        _put(tables.import_errors, records.ImportErrorRecord),
-        lambda e: [error for errors in e.import_errors.values() for error in errors],
-    ),
-    (_put(tables.dag_versions, records.DagVersionRecord), lambda e: e.dag_versions.values()),
-    (_ADD_SOURCES, lambda e: e.dag_sources.values()),
-    (_put(tables.dags, records.DagRecord), lambda e: e.dags),
-    (_drop(tables.pools, _Pool._fields), lambda e: map(_Pool._make, e.pools)),
-    (_put(tables.pools, records.PoolRecord), lambda e: filter(None, e.pools.values())),
-    (_drop(tables.executors, _Executor._fields), lambda e: map(_Executor, e.executors)),
-    (_put(tables.executors, records.ExecutorRecord), lambda e: filter(None, e.executors.values())),
-    (_put(tables.backfills, records.BackfillRecord), lambda e: e.new_backfills),
-    (_change(tables.backfills, _BACKFILL_PROGRESS), lambda e: e.backfills),
-    (_put(tables.runs, records.RunRecord), lambda e: e.reopened_runs),
-    (_change(tables.runs, _RUN_PROGRESS), lambda e: e.runs),
-    (_put(tables.receipts, records.ReceiptRecord), lambda e: e.receipts),
-    (_drop(tables.task_instances, _INSTANCE_KEY), lambda e: e.deleted_instances),
-    (_put(tables.task_instances, records.InstanceRecord), lambda e: e.instances),
+_ADD_ASSETS = Statement("add_assets", tables.assets, _columns(records.AssetRecord), _insert_if_new)
+
+
+def _kept(rows: dict[Any, Any]) -> Iterable[object]:
+    return filter(None, rows.values())
+
+
+def _joined(lists: dict[Any, list[Any]]) -> Iterable[object]:
+    return chain.from_iterable(lists.values())
+
+
+# In the order in which they run, each with the field of the effects that gives its rows, and how.
+_WRITES: list[tuple[Statement, str, Callable[[Any], Iterable[object]]]] = [
+    *((_drop(table, ["dag_id"]), "deleted_dags", iter) for table in _OF_DAG),
+    (_drop(tables.bundle_states, _Bundle._fields), "bundles", partial(map, _Bundle)),
+    (_put(tables.bundle_states, records.BundleRecord), "bundles", _kept),
+    (_drop(tables.import_errors, _File._fields), "import_errors", partial(map, _File._make)),
+    (_put(tables.import_errors, records.ImportErrorRecord), "import_errors", _joined),
+    (_put(tables.dag_versions, records.DagVersionRecord), "dag_versions", _kept),
+    (_ADD_SOURCES, "dag_sources", _kept),
+    (_put(tables.dags, records.DagRecord), "dags", iter),
+    (_drop(tables.pools, _Pool._fields), "pools", partial(map, _Pool._make)),
+    (_put(tables.pools, records.PoolRecord), "pools", _kept),
+    (_drop(tables.executors, _Executor._fields), "executors", partial(map, _Executor)),
+    (_put(tables.executors, records.ExecutorRecord), "executors", _kept),
+    (_put(tables.backfills, records.BackfillRecord), "new_backfills", iter),
+    (_change(tables.backfills, _BACKFILL_PROGRESS), "backfills", iter),
+    (_put(tables.runs, records.RunRecord), "reopened_runs", iter),
+    (_change(tables.runs, _RUN_PROGRESS), "runs", iter),
+    (_put(tables.receipts, records.ReceiptRecord), "receipts", iter),
+    (_drop(tables.task_instances, _INSTANCE_KEY), "deleted_instances", iter),
+    (_put(tables.task_instances, records.InstanceRecord), "instances", iter),
     # Attempts before XComs: the API locks the two in that order as well.
-    (_put(tables.attempts, records.AttemptRecord), lambda e: e.attempts),
-    (_drop(tables.launches, _Launch._fields), lambda e: map(_Launch, e.launches)),
-    (_put(tables.launches, records.LaunchRecord), lambda e: filter(None, e.launches.values())),
-    (_put(tables.xcoms, records.XComRecord), lambda e: e.xcoms),
-    (_drop(tables.xcoms, _INSTANCE_KEY), lambda e: e.xcoms_cleared),
-    (_drop(tables.task_state, _INSTANCE_KEY), lambda e: e.task_state_cleared),
-    (_put(tables.assets, records.AssetRecord), lambda e: e.assets.values()),
-    (
-        Statement("add_assets", tables.assets, _columns(records.AssetRecord), _insert_if_new),
-        lambda e: e.awaited_assets,
-    ),
-    (_put(tables.asset_events, records.AssetEventRecord), lambda e: e.asset_events),
-    (_put(tables.asset_updates, records.AssetUpdateRecord), lambda e: e.asset_updates),
+    (_put(tables.attempts, records.AttemptRecord), "attempts", iter),
+    (_drop(tables.launches, _Launch._fields), "launches", partial(map, _Launch)),
+    (_put(tables.launches, records.LaunchRecord), "launches", _kept),
+    (_put(tables.xcoms, records.XComRecord), "xcoms", iter),
+    (_drop(tables.xcoms, _INSTANCE_KEY), "xcoms_cleared", iter),
+    (_drop(tables.task_state, _INSTANCE_KEY), "task_state_cleared", iter),
+    (_put(tables.assets, records.AssetRecord), "assets", _kept),
+    (_ADD_ASSETS, "awaited_assets", iter),
+    (_put(tables.asset_events, records.AssetEventRecord), "asset_events", iter),
+    (_put(tables.asset_updates, records.AssetUpdateRecord), "asset_updates", iter),
     # Last, because only the last statement's result comes back.
-    (CREATE_RUNS, lambda e: e.new_runs),
+    (CREATE_RUNS, "new_runs", iter),
 ]
+_sources = attrgetter(*(field for _, field, _ in _WRITES))
 
 
 def writes(effects: Effects) -> Iterator[tuple[Statement, list[object]]]:
     """Each statement that has rows to write, with those rows."""
-    for statement, take in _WRITES:
-        if (taken := take(effects)) and (rows := list(taken)):
+    for statement, field, take in compress(_WRITES, _sources(effects)):
+        if rows := list(take(getattr(effects, field))):
             yield statement, rows

@@ -1,5 +1,6 @@
 """Who owns what, and the filter that keeps a list within a caller's reach."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -45,12 +46,16 @@ ALL_BUNDLES = (
     .subquery("all_bundles")
 )
 
-_NAME = bindparam("name", type_=Text)
+
+def _by_names(name: ColumnElement[str], *owner: ColumnElement[str]) -> Select[*tuple[Any, ...]]:
+    return select(name, *owner).where(name == any_(bindparam("names", type_=ARRAY(Text))))
+
+
 _OWNERS: Mapping[Noun, Select[*tuple[Any, ...]]] = {
-    "DAG": select(dags.c.team, dags.c.dag_id).where(dags.c.dag_id == _NAME),
-    "backfill": select(*backfills.c["team", "dag_id"]).where(backfills.c.backfill_id == _NAME),
-    "bundle": select(ALL_BUNDLES.c.team).where(ALL_BUNDLES.c.name == _NAME),
-    "team": select(teams.c.name).where(teams.c.name == _NAME),
+    "DAG": _by_names(dags.c.dag_id, dags.c.team, dags.c.dag_id),
+    "backfill": _by_names(*backfills.c["backfill_id", "team", "dag_id"]),
+    "bundle": _by_names(ALL_BUNDLES.c.name, ALL_BUNDLES.c.team),
+    "team": _by_names(teams.c.name, teams.c.name),
 }
 
 
@@ -74,15 +79,18 @@ def _among(column: ColumnElement[str], values: frozenset[str]) -> ColumnElement[
     return column == any_(literal(list(values), ARRAY(Text)))
 
 
-def _find_owner(connection: Connection, noun: Noun, name: str) -> Owner | None:
-    row = connection.execute(_OWNERS[noun], {"name": name}).first()
-    return Owner(*row) if row else None
+def _find_owners(connection: Connection, noun: Noun, names: list[str]) -> dict[str, Owner]:
+    rows = connection.execute(_OWNERS[noun], {"names": names})
+    return {name: Owner(*owner) for name, *owner in rows}
 
 
 class Owners:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._known: dict[tuple[Noun, str], tuple[Owner, float]] = {}
+        # One query is in flight, and the next takes all the names that came up meanwhile.
+        self._turn = asyncio.Lock()
+        self._next: dict[Noun, tuple[list[str], asyncio.Task[dict[str, Owner]]]] = {}
 
     async def __call__(self, noun: Noun, name: str) -> Owner | None:
         owner, until = self._known.get((noun, name), (None, 0))
@@ -90,8 +98,20 @@ class Owners:
             return owner
         if len(name) > MAX_ID_LENGTH:
             return None
+        if b"\0" in name.encode():
+            # As the driver would, but without failing the others' query.
+            raise ValueError("A name holds a NUL.")
         if len(self._known) >= _MOST_REMEMBERED:
             self._known.clear()
-        if owner := await self._database.run(_find_owner, noun, name):
+        if noun not in self._next:
+            self._next[noun] = [], asyncio.create_task(self._find_next(noun))
+        names, finding = self._next[noun]
+        names.append(name)
+        if owner := (await asyncio.shield(finding)).get(name):
             self._known[noun, name] = (owner, time.monotonic() + _TRUST_SECONDS)
         return owner
+
+    async def _find_next(self, noun: Noun) -> dict[str, Owner]:
+        async with self._turn:
+            names, _ = self._next.pop(noun)
+            return await self._database.run(_find_owners, noun, names)

@@ -776,6 +776,7 @@ class ExecuteRequest(google.protobuf.message.Message):
         def WhichOneof(self, oneof_group: typing.Literal["_paused", b"_paused"]) -> typing.Literal["paused"] | None: ...
 
     BUNDLES_CHANGED_FIELD_NUMBER: builtins.int
+    PARAMS_UNCHECKED_FIELD_NUMBER: builtins.int
     TEAM_FIELD_NUMBER: builtins.int
     TRIGGER_RUN_FIELD_NUMBER: builtins.int
     SET_PAUSED_FIELD_NUMBER: builtins.int
@@ -797,6 +798,10 @@ class ExecuteRequest(google.protobuf.message.Message):
     REPORT_SERVICES_FIELD_NUMBER: builtins.int
     bundles_changed: builtins.bool
     """The leader is to read the declared bundles first, and not only on its timer."""
+    params_unchecked: builtins.bool
+    """With `trigger_run`: its conf has not been held to the DAG's params. If there are any, no run is
+    made and nothing is `triggered`.
+    """
     team: builtins.str
     """The team for which the caller acts."""
     run_deleted: builtins.str
@@ -841,6 +846,7 @@ class ExecuteRequest(google.protobuf.message.Message):
         self,
         *,
         bundles_changed: builtins.bool = ...,
+        params_unchecked: builtins.bool = ...,
         team: builtins.str = ...,
         trigger_run: tradewind.v1.run_service_pb2.TriggerRunRequest | None = ...,
         set_paused: global___ExecuteRequest.SetPaused | None = ...,
@@ -862,7 +868,7 @@ class ExecuteRequest(google.protobuf.message.Message):
         report_services: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["ask_parser", b"ask_parser", "command", b"command", "create_backfill", b"create_backfill", "delete_dag", b"delete_dag", "delete_pool", b"delete_pool", "explain", b"explain", "forget_bundle", b"forget_bundle", "publish_asset_event", b"publish_asset_event", "put_pool", b"put_pool", "refresh_bundle", b"refresh_bundle", "repair", b"repair", "report_pools", b"report_pools", "report_services", b"report_services", "run_deleted", b"run_deleted", "set_backfill_state", b"set_backfill_state", "set_paused", b"set_paused", "set_pools", b"set_pools", "take_over", b"take_over", "trigger_run", b"trigger_run"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["ask_parser", b"ask_parser", "bundles_changed", b"bundles_changed", "command", b"command", "create_backfill", b"create_backfill", "delete_dag", b"delete_dag", "delete_pool", b"delete_pool", "explain", b"explain", "forget_bundle", b"forget_bundle", "publish_asset_event", b"publish_asset_event", "put_pool", b"put_pool", "refresh_bundle", b"refresh_bundle", "repair", b"repair", "report_pools", b"report_pools", "report_services", b"report_services", "run_deleted", b"run_deleted", "set_backfill_state", b"set_backfill_state", "set_paused", b"set_paused", "set_pools", b"set_pools", "take_over", b"take_over", "team", b"team", "trigger_run", b"trigger_run"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["ask_parser", b"ask_parser", "bundles_changed", b"bundles_changed", "command", b"command", "create_backfill", b"create_backfill", "delete_dag", b"delete_dag", "delete_pool", b"delete_pool", "explain", b"explain", "forget_bundle", b"forget_bundle", "params_unchecked", b"params_unchecked", "publish_asset_event", b"publish_asset_event", "put_pool", b"put_pool", "refresh_bundle", b"refresh_bundle", "repair", b"repair", "report_pools", b"report_pools", "report_services", b"report_services", "run_deleted", b"run_deleted", "set_backfill_state", b"set_backfill_state", "set_paused", b"set_paused", "set_pools", b"set_pools", "take_over", b"take_over", "team", b"team", "trigger_run", b"trigger_run"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["command", b"command"]) -> typing.Literal["trigger_run", "set_paused", "set_pools", "delete_pool", "repair", "explain", "create_backfill", "set_backfill_state", "ask_parser", "run_deleted", "delete_dag", "refresh_bundle", "forget_bundle", "take_over", "put_pool", "publish_asset_event", "report_pools", "report_services"] | None: ...
 
 global___ExecuteRequest = ExecuteRequest
