@@ -290,15 +290,13 @@ def test_attempts_that_need_each_other_all_get_to_run(bench):
         while len(os.listdir({str(folder)!r})) < {crowd}:
             pass
     """
-    for _ in range(4):
-        output(bench, "")
+    bench.sandbox.turns._blocking_share = 0
     together = [start(bench, code) for _ in range(crowd)]
     assert {bench.result(each).outcome for each in together} == {pb.OUTCOME_SUCCESS}
 
 
 def test_an_attempt_can_be_stopped_while_it_waits_for_its_turn(bench):
-    for _ in range(4):
-        output(bench, "")
+    bench.sandbox.turns._blocking_share = 0
     messages = [assignment(f"crowd{n}", "while True: pass") for n in range(os.cpu_count() + 3)]
 
     def start_and_stop():

@@ -8,12 +8,12 @@ import asyncio
 import os
 from typing import Protocol
 
-# No attempt waits longer for its turn, and none is waited for that has run longer.
+# No attempt is waited for that has run longer. One that has waited longer starts at the next look.
 _PATIENCE_SECONDS = 0.05
 # How often it is checked whether those that have their turn have gone to sleep.
 _LOOK_SECONDS = 0.005
 # How much the latest attempt counts in the share of those that blocked.
-_WEIGHT = 0.25
+_WEIGHT = 1 / 16
 
 
 class Taker(Protocol):
@@ -53,21 +53,23 @@ class Turns:
         while running and now - running[oldest := next(iter(running))] >= _PATIENCE_SECONDS:
             del running[oldest]
         while self.waiting:
-            taker = next(iter(self.waiting))
             # Attempts that wait for something else leave the CPU to others.
-            is_crowded = len(running) >= self._width and self._blocking_share < 0.5
-            if is_crowded and now - self.waiting[taker] < _PATIENCE_SECONDS:
+            if len(running) >= self._width and self._blocking_share < 0.5:
                 self._timer = self._timer or self._loop.call_later(_LOOK_SECONDS, self._look)
                 return
-            del self.waiting[taker]
+            del self.waiting[taker := next(iter(self.waiting))]
             running[taker] = now
             taker.take_turn()
 
     def _look(self) -> None:
         self._timer = None
         if self.waiting:
-            before = self._loop.time() - _LOOK_SECONDS
+            now = self._loop.time()
             for taker, since in list(self._running.items()):
-                if since <= before and taker.is_asleep():
+                if now - since >= _LOOK_SECONDS and taker.is_asleep():
                     del self._running[taker]
+            # Only one, or a moment's stall of the machine would start a process for each.
+            first, since = next(iter(self.waiting.items()))
+            if now - since >= _PATIENCE_SECONDS:
+                self.hurry(first)
             self._admit()
