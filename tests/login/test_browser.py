@@ -1,6 +1,7 @@
 """Chromium, a standalone, and an OpenID Connect provider that others wrote."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -102,20 +103,26 @@ def sign_in(page, name):
     return page
 
 
+def account(page, name):
+    return page.get_by_role("button", name=f"Account: {name}")
+
+
 def test_two_people_of_two_teams_each_see_only_their_own_dags(visit, provider):
-    pages = {name: sign_in(visit(), name) for name in TEAMS}
+    pages = {name: sign_in(visit("/dags"), name) for name in TEAMS}
     for name, team in TEAMS.items():
-        expect(pages[name].get_by_text("Signed in as")).to_have_text(f"Signed in as {name}")
-        expect(pages[name].locator("td:first-child")).to_have_text(
+        expect(account(pages[name], name)).to_be_visible()
+        expect(pages[name].get_by_role("link", name=re.compile("_(load|report)$"))).to_have_text(
             [f"{team}_load", f"{team}_report"]
         )
         assert "tradewind" not in pages[name].evaluate("document.cookie")
 
-    pages["ann"].get_by_role("button", name="Sign out").click()
-    expect(pages["ann"].get_by_role("heading")).to_have_text("Sign in")
+    account(pages["ann"], "ann").click()
+    pages["ann"].get_by_role("menuitem", name="Sign out").click()
+    expect(pages["ann"].get_by_role("heading", name="Sign in")).to_be_visible()
 
     httpx2.post(f"{provider}/users/id-bob/revoke-tokens", trust_env=False).raise_for_status()
-    eventually(lambda: pages["bob"].goto("/").url.endswith("/login"))
+    # The page finds out by itself, when its watch is ended.
+    pages["bob"].wait_for_url("**/login?next=%2Fdags")
 
 
 def test_the_terminal_is_let_in_through_the_provider(visit, deployment):
@@ -138,7 +145,7 @@ def test_rule_9_a_page_of_another_site_can_neither_post_nor_frame(visit, deploym
     page.get_by_label("Username").fill("<b>cy</b>")
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_text("Signed in as")).to_have_text("Signed in as <b>cy</b>")
+    expect(account(page, "<b>cy</b>")).to_have_text("<b>cy</b>")
 
     html = f'<iframe src="{url}/"></iframe><form method="post" action="{url}/logout"><button>Go'
     # On another port of the same host, to which SameSite makes no difference.
@@ -149,4 +156,4 @@ def test_rule_9_a_page_of_another_site_can_neither_post_nor_frame(visit, deploym
         other.get_by_role("button").click()
         expect(other.get_by_role("heading")).to_have_text("Forbidden")
     page.reload()
-    expect(page.get_by_text("Signed in as")).to_be_visible()
+    expect(account(page, "<b>cy</b>")).to_be_visible()

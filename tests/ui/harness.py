@@ -10,8 +10,9 @@ from tests.directory.helper import Directory
 from tests.e2e.deployment import Deployment
 
 _AXE = Path(__file__).parents[2] / "ui/node_modules/axe-core/axe.min.js"
-_RUN_AXE = """async () => {
-  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+_RUN_AXE = """async (only) => {
+  const options = { resultTypes: ["violations"], preload: false, runOnly: only ?? undefined };
+  const { violations } = await axe.run(options);
   return violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .map(({ id, nodes }) => `${id} (${nodes.length}): ${nodes[0].html} ${nodes[0].failureSummary}`);
@@ -33,6 +34,15 @@ def address_of(run, task_id=None, map_index=None):
     address = f"/dags/{run.dag_id}/runs/{quote(run.run_id, '')}"
     address += f"/tasks/{task_id}" if task_id else ""
     return address if map_index is None else f"{address}/mapped/{map_index}"
+
+
+def go(page, address):
+    """As a link within the application does, which is quicker than loading it again."""
+    if page.url == "about:blank":
+        page.goto(address)
+    else:
+        page.evaluate("address => history.pushState(null, '', address)", address)
+    settle(page)
 
 
 def note_faults(context, url, faults):
@@ -57,12 +67,12 @@ def _axe_source():
     return _AXE.read_text()
 
 
-def accessibility_faults(page):
-    """What axe-core finds serious or critical in the page as it is now."""
+def accessibility_faults(page, only=None):
+    """What axe-core finds serious or critical in the page as it is now, by all rules or one."""
     settle(page)
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"() => {{ {_axe_source()} }}")
-    return page.evaluate(_RUN_AXE)
+    return page.evaluate(_RUN_AXE, only)
 
 
 def assert_accessible(page):

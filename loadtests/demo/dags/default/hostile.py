@@ -8,20 +8,27 @@ def markup(place):
 
 
 class ScriptLink(BaseOperatorLink):
-    name = markup("link")
+    name = "A script"
 
     def get_link(self, operator, *, ti_key):
         return "javascript:alert(1)"
 
 
+class NamedLink(BaseOperatorLink):
+    name = markup("link")
+
+    def get_link(self, operator, *, ti_key):
+        return f"https://example.com/{markup('address')}"
+
+
 class Hostile(BaseOperator):
     template_fields = ("sql",)
     template_fields_renderers = {"sql": "sql"}
-    operator_extra_links = (ScriptLink(),)
+    operator_extra_links = (ScriptLink(), NamedLink())
 
     def __init__(self, *, fails=False, **options):
         super().__init__(**options)
-        self.sql, self.fails = markup("field"), fails
+        self.sql, self.fails = markup("field") + " {{ run_id }}", fails
 
     def execute(self, context):
         print(markup("log"))

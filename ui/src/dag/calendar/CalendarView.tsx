@@ -184,7 +184,7 @@ function DayCell({ dagId, day: { date, start, end }, period, isToday }: DayProps
   }
   const range = { from: new Date(start).toISOString(), until: new Date(end - 1).toISOString() };
   return (
-    <Link href={dagAddress(dagId, "grid", range)} aria-label={title} {...shared}>
+    <Link href={dagAddress(dagId, "grid", range)} aria-label={`${date.day}, ${title}`} {...shared}>
       {date.day}
       <StateIcon state={state} size={11} decorative />
     </Link>
