@@ -10,7 +10,6 @@ from typing import Any
 
 import psycopg2
 
-from loadtests.bench.engine import Engine
 from loadtests.bench.venvs import version_in
 from loadtests.bench.workloads import Workload
 from loadtests.rig.programs import Programs, is_listening
@@ -44,20 +43,26 @@ for dag_id in sys.argv[1:]:
 
 
 @contextmanager
-def run_airflow(venv: Path, folder: Path, dags: Path, dag_count: int) -> Iterator[Engine]:
+def run_airflow(
+    venv: Path, folder: Path, dags: Path, dag_count: int, **more_settings: str
+) -> Iterator["Airflow"]:
     version = version_in(venv, "apache-airflow")
     postgres, api = Postgres(folder / "postgres"), Reservation()
-    settings = _TUNING | {
-        "CORE__DAGS_FOLDER": str(dags),
-        "CORE__EXECUTOR": "LocalExecutor",
-        "CORE__LOAD_EXAMPLES": "False",
-        "CORE__EXECUTION_API_SERVER_URL": f"http://{api.address}/execution/",
-        "DATABASE__SQL_ALCHEMY_CONN": postgres.url.replace(":", "+psycopg2:", 1),
-        "API__HOST": LOOPBACK,
-        "API__PORT": str(api.port),
-        "API_AUTH__JWT_SECRET": secrets.token_hex(),
-        "USAGE_DATA_COLLECTION__ENABLED": "False",
-    }
+    settings = (
+        _TUNING
+        | more_settings
+        | {
+            "CORE__DAGS_FOLDER": str(dags),
+            "CORE__EXECUTOR": "LocalExecutor",
+            "CORE__LOAD_EXAMPLES": "False",
+            "CORE__EXECUTION_API_SERVER_URL": f"http://{api.address}/execution/",
+            "DATABASE__SQL_ALCHEMY_CONN": postgres.url.replace(":", "+psycopg2:", 1),
+            "API__HOST": LOOPBACK,
+            "API__PORT": str(api.port),
+            "API_AUTH__JWT_SECRET": secrets.token_hex(),
+            "USAGE_DATA_COLLECTION__ENABLED": "False",
+        }
+    )
     environment = clean_environment() | {f"AIRFLOW__{k}": v for k, v in settings.items()}
     environment |= {
         "AIRFLOW_HOME": str(folder),
@@ -68,7 +73,7 @@ def run_airflow(venv: Path, folder: Path, dags: Path, dag_count: int) -> Iterato
         stack.callback(postgres.stop)
         postgres.start()
         programs = stack.enter_context(Programs(folder, environment))
-        airflow = _Airflow(version, programs, postgres.url)
+        airflow = Airflow(version, programs, postgres.url, f"http://{api.address}")
         programs.run("airflow", "db", "migrate")
         programs.start("airflow", "scheduler", "--skip-serve-logs")
         if not version.startswith("2."):
@@ -81,17 +86,18 @@ def run_airflow(venv: Path, folder: Path, dags: Path, dag_count: int) -> Iterato
         yield airflow
 
 
-class _Airflow:
-    def __init__(self, version: str, programs: Programs, database_url: str) -> None:
+class Airflow:
+    def __init__(self, version: str, programs: Programs, database_url: str, url: str) -> None:
         self.name = f"Airflow {version}"
         self.isolated = True
+        self.url = url
         self._programs = programs
         self._database_url = database_url
 
-    def sql(self, statement: str) -> Any:
+    def sql(self, statement: str, **values: object) -> Any:
         with closing(psycopg2.connect(self._database_url)) as database, database:
             cursor = database.cursor()
-            cursor.execute(statement)
+            cursor.execute(statement, values or None)
             return cursor.fetchall()[0][0] if cursor.description else None
 
     def trigger(self, workload: Workload) -> None:

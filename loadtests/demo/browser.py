@@ -46,16 +46,22 @@ def chromium() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=path, args=_FLAGS)
 
 
-def new_page(browser: Browser, demo: Demo, username: str | None, **options: Any) -> Page:
+def blank_page(browser: Browser, url: str, **options: Any) -> Page:
     """In a browser profile of its own. `options` are those of Playwright's `new_context`."""
     usual: dict[str, Any] = {"viewport": _LAPTOP, "timezone_id": "UTC", "locale": "en-US"}
-    context = browser.new_context(base_url=demo.url, **usual | options)
+    context = browser.new_context(base_url=url, **usual | options)
     context.set_default_timeout(PATIENCE_MS)
+    return context.new_page()
+
+
+def new_page(browser: Browser, demo: Demo, username: str | None, **options: Any) -> Page:
+    page = blank_page(browser, demo.url, **options)
+    context = page.context
     context.add_init_script(f"{{{_COUNT_CALLS}}}")
     if username:
         cookie = demo.session(username)
         context.add_cookies([{"name": SESSION_COOKIE, "value": cookie, "url": demo.url}])
-    return context.new_page()
+    return page
 
 
 def settle(page: Page) -> None:

@@ -160,5 +160,8 @@ def _of_pages(subject: _Subject) -> Iterator[Case]:
     yield Case("GetTimeline", "2,000 tasks", wide | {"run_id": subject.wide_run_ids[0]})
     days = [subject.hour["latest"] + timedelta(day) for day in range(-300, 66)]
     yield Case("GetCalendar", "a year", dag | {"boundaries": days})
-    for method in ("GetDependencyGraph", "GetHealth", "GetCaller"):
+    for method in ("GetOverview", "GetActivity", "GetDependencyGraph", "GetHealth", "GetCaller"):
         yield Case(method, "all", {})
+        yield Case(method, "a team", {}, "growth-op")
+    some_dags = [f"busy_{number:02}" for number in range(50)]
+    yield Case("GetRecentRuns", "50 DAGs", {"dag_ids": some_dags, "runs_per_dag": 14})

@@ -26,10 +26,14 @@ class History(NamedTuple):
     runs_each: int
 
 
+# Besides the many.
+OWN_DAGS = 4
+LOG_LINE = "INFO Copied row %09d of the table orders to the warehouse, and checked it\n"
+
 _DAGS_IN_A_FILE = 100
 _STEPS = ["extract", "transform", "load"]
 _HEAD = """\
-import sys
+import os, sys, time
 from datetime import datetime
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Asset, chain, task
@@ -69,11 +73,18 @@ with DAG("long", schedule="* * * * *", start_date=LATER):
 with DAG("loud"):
     @task
     def talk():
-        line = "INFO Copied row %09d of the table orders to the warehouse, and checked it\\n"
+        line = {line!r}
         for first in range(0, {log_bytes} // len(line % 0), 1000):
             sys.stdout.write("".join(line % number for number in range(first, first + 1000)))
         raise RuntimeError("The warehouse is full")
     talk()
+
+with DAG("gated"):
+    @task
+    def wait(dag_run):
+        while not os.path.exists(dag_run.conf["file"]):
+            time.sleep(0.01)
+    wait()
 """
 
 
@@ -89,7 +100,9 @@ def write_dags(folder: Path, size: Size) -> None:
     many, wide, long = histories(size)
     files = {
         "wide": _WIDE.format(task_ids=wide.task_ids),
-        "others": _OTHERS.format(task_ids=long.task_ids, log_bytes=size.log_mb * 10**6),
+        "others": _OTHERS.format(
+            task_ids=long.task_ids, line=LOG_LINE, log_bytes=size.log_mb * 10**6
+        ),
     }
     for first in range(0, size.dags, _DAGS_IN_A_FILE):
         dag_ids = many.dag_ids[first : first + _DAGS_IN_A_FILE]
@@ -104,7 +117,7 @@ def enlarge(demo: Demo, size: Size) -> None:
     if (folder := demo.dags / "scale").exists():
         return
     write_dags(demo.folder / "scale", size)
-    _publish(demo, demo.folder / "scale", folder, size.dags + 3)
+    _publish(demo, demo.folder / "scale", folder, size.dags + OWN_DAGS)
     demo.client.trigger("loud", run_id="once")
     for history in histories(size):
         demo.database.call(seed, *history)
