@@ -122,11 +122,7 @@ def _usage_charts(readings: list[Reading], began: float) -> Iterator[Chart]:
                 cpu[name].append((at, round(100 * seconds / elapsed, 1)))
     yield Chart(title="CPU", unit="% of a core", lines=cpu)
     yield Chart(title="Memory", unit="MB", lines=memory)
-    # Postgres has so many that the others' lines would lie flat beneath it. The empty line keeps
-    # their colours.
-    own = {"postgres": descriptors["postgres"]}
-    yield Chart(title="Descriptors", unit="open", lines=descriptors | {"postgres": []})
-    yield Chart(title="Descriptors of Postgres", unit="open", lines=own)
+    yield Chart(title="Descriptors", unit="open", lines=descriptors)
 
 
 def _soak_faults(report: Report, samples: Samples, plan: Plan, phase: Phase) -> Iterator[str]:

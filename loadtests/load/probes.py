@@ -39,7 +39,7 @@ def _children() -> dict[int, list[int]]:
     return children
 
 
-def _usage(pid: int) -> Usage:
+def _usage(pid: int, only_sockets: bool) -> Usage:
     """CPU time includes that of children that have ended."""
     folder = Path(f"/proc/{pid}")
     ticks = _status(pid)[11:15]
@@ -50,7 +50,11 @@ def _usage(pid: int) -> Usage:
             # Shared memory is Postgres' cache, which has a fixed size and fills as it is used.
             if line.startswith((b"Pss:", b"Pss_Shmem:")):
                 kilobytes += int(line.split()[1]) * (1 if line.startswith(b"Pss:") else -1)
-        descriptors = len(os.listdir(folder / "fd"))
+        for number in os.listdir(folder / "fd"):
+            with suppress(FileNotFoundError):
+                descriptors += not only_sockets or os.readlink(f"{folder}/fd/{number}").startswith(
+                    "socket:"
+                )
     return Usage(sum(map(int, ticks)) / _TICKS_PER_SECOND, kilobytes * 1024 / 1e6, descriptors)
 
 
@@ -78,14 +82,17 @@ class Processes:
         for name, pid in {**self._families, **self._alone}.items():
             if not psutil.pid_exists(pid):
                 raise LoadTestError(f"The process of the {name} ended during the test.")
-        return {name: _total(pids) for name, pids in groups.items()}
+        # Postgres keeps a bounded cache of open table files, which would look like a leak.
+        return {
+            name: _total(pids, only_sockets=name == "postgres") for name, pids in groups.items()
+        }
 
 
-def _total(pids: list[int]) -> Usage:
+def _total(pids: list[int], only_sockets: bool) -> Usage:
     each = [Usage(0, 0, 0)]
     for pid in pids:
         with suppress(OSError, IndexError):
-            each.append(_usage(pid))
+            each.append(_usage(pid, only_sockets))
     return Usage(*map(sum, zip(*each, strict=True)))
 
 

@@ -50,8 +50,8 @@ def trend(name: str, values: Sequence[float], tolerance: Tolerance) -> Trend:
     return Trend(
         name=name,
         unit=tolerance.unit,
-        first=round(first, 1),
-        last=round(first + growth, 1),
+        first=round(max(first, 0), 1),
+        last=round(max(first + growth, 0), 1),
         is_flat=not grows,
     )
 
