@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import cycle
+from itertools import cycle, takewhile
 
 from loadtests.errors import LoadTestError
 from loadtests.load.dag_files import Workload
@@ -69,11 +69,12 @@ class Arrivals:
         # The deployment's clock may be behind ours.
         return max(self.samples.latencies[Latency.WHOLE_RUN].values[-1], 0.01)
 
-    async def _trigger_all(self) -> None:
+    async def _trigger_all(self, for_seconds: float | None = None) -> None:
         due = time.time()
+        until = due + (for_seconds or math.inf)
         await as_fast_as_possible(
             lambda dag_id: self.ledger.trigger(dag_id, due, sent=time.time()),
-            self.workload.dag_ids * self.plan.runs,
+            takewhile(lambda _: time.time() < until, self.workload.dag_ids * self.plan.runs),
         )
 
     @asynccontextmanager
@@ -107,7 +108,7 @@ class Arrivals:
                 await self.footprint.set_pool(workload.name, UNLIMITED)
         else:
             async with self._all_at_once():
-                await self._trigger_all()
+                await self._trigger_all(plan.seconds)
 
     async def _cron(self) -> None:
         workload = self.workload

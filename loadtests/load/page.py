@@ -13,7 +13,7 @@ from loadtests.load.tables import Table, number
 # The plot's edges, in a drawing of 560 by 230.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 544, 10, 204
 _TICKS = 5
-_MINUTES_FROM_SECONDS = 300
+_MINUTES_FROM_SECONDS = 400
 
 
 def _ticks(most: float) -> list[float]:

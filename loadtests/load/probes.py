@@ -14,9 +14,11 @@ from sqlalchemy import Connection, text
 
 from loadtests.errors import LoadTestError
 from loadtests.load.samples import Usage
+from tradewind_services.common.certificates import internal_name
 
 # The tool's own, which are shown but are not what is tested.
 OWN_PROCESSES = GENERATOR, SIMULATED = "generator", "simulated executors"
+_INTERNAL = ("scheduler", "parser", "executor")
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _METRICS = ("process_cpu_seconds_total", "process_resident_memory_bytes", "process_open_fds")
 
@@ -103,11 +105,14 @@ class Metrics:
         self._urls, self._client = urls, client
 
     def __call__(self) -> dict[str, Usage]:
-        return {name: self._scrape(url) for name, url in self._urls.items()}
+        return {name: self._scrape(name, url) for name, url in self._urls.items()}
 
-    def _scrape(self, url: str) -> Usage:
+    def _scrape(self, name: str, url: str) -> Usage:
+        # Only the API's certificate holds its host's name.
+        service = next((each for each in _INTERNAL if name.startswith(each)), None)
+        extensions = {"sni_hostname": internal_name(service)} if service else {}
         try:
-            page = self._client.get(url).raise_for_status().text
+            page = self._client.get(url, extensions=extensions).raise_for_status().text
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise LoadTestError(f"Cannot read {url}: {error}") from None
         # The leader's page has ten series for each DAG, which are slow to parse.

@@ -132,7 +132,10 @@ def given_deployment(
 
     token = settings.metrics_token
     headers = {"authorization": f"Bearer {token.get_secret_value().strip()}"} if token else {}
-    trust = ssl.create_default_context(cafile=settings.ca_file)
+    try:
+        trust = ssl.create_default_context(cafile=settings.ca_file)
+    except OSError as error:
+        raise LoadTestError(f"Cannot read the authority {settings.ca_file}: {error}") from None
     with httpx2.Client(headers=headers, verify=trust, trust_env=False, timeout=30) as http:
         yield Target(
             connect=partial(AsyncClient.connect, settings, team=team),
