@@ -195,3 +195,27 @@ def test_a_query_only_reads_and_its_csv_keeps_formulas_as_text(admin, demo):
     assert_accessible(admin)
     guarded = "".join(f'"\'{text}",-2,\r\n' for text in texts[:-1])
     assert downloaded(admin, "Download CSV") == f'"a","a","b"\r\n{guarded}"<b>d</b>",-2,\r\n'
+
+
+def test_a_pool_a_user_and_a_bundle_are_made_and_changed(admin, demo, tmp_path):
+    form = form_of(admin)
+    admin.goto("/admin")
+    for page, new, change, shown in (
+        ("Pools", {"name": "ui_pool", "slots": 2}, {"slots": -1}, "0 of any"),
+        ("Users", {"username": "ui_user"}, {"email": "e@x", "new": "twelve letters"}, "e@x"),
+        ("Bundles", {"name": "ui_git", "url": f"file://{tmp_path}"}, {"branch": "b"}, "at b"),
+    ):
+        follow(admin, page)
+        follow(admin, f"New {page.lower()[:-1]}")
+        fill(form, **new)
+        finish(form, "Create")
+        follow(admin, name := next(iter(new.values())))
+        fill(form, **change)
+        finish(form, "Save")
+        expect(row := admin.get_by_role("row", name=name)).to_contain_text(shown)
+        row.get_by_role("button", name="Delete").click()
+        finish(form, "Delete")
+        expect(row).to_be_hidden()
+    follow(admin, "Audit log")
+    admin.get_by_role("row", name="ResetPassword").get_by_role("button").first.click()
+    expect(admin.get_by_role("dialog", name="ResetPassword")).to_contain_text("ui_user")
