@@ -1,5 +1,5 @@
 import { Network, SearchX } from "lucide-react";
-import { useMemo } from "react";
+import { useEffect, useMemo } from "react";
 import { Link } from "wouter";
 import { withQuery } from "@/data/addresses";
 import { useCaller, useCan } from "@/data/caller";
@@ -12,6 +12,7 @@ import {
   type GetDependencyGraphResponse,
 } from "@/gen/tradewind/v1/dependency_service_pb";
 import { Graph } from "@/graph/Graph";
+import { prepareLayout } from "@/graph/useDrawing";
 import { EmptyState, Loaded, Notice } from "@/kit/feedback";
 import { SearchInput } from "@/kit/fields";
 import { Page } from "@/kit/Page";
@@ -26,6 +27,7 @@ const MOST_DRAWN = 150;
 const MOST_OF_A_LINEAGE = 50;
 
 export default function DependenciesPage() {
+  useEffect(prepareLayout, []);
   const [team] = useQueryState("team");
   const query = useRpc(
     DependencyService.method.getDependencyGraph,
