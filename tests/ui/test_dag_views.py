@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from loadtests.rig.history import seed
+from tests.standalone.running import eventually
 from tests.ui.harness import assert_accessible
 
 
@@ -40,6 +42,24 @@ def test_the_grid_leads_to_a_failure_by_mouse_and_by_keyboard(viewer):
 
     page.get_by_label("Failed tasks only").check()
     expect(page.get_by_role("rowheader")).to_have_text([re.compile("transform"), "load_region"])
+
+
+def test_the_grid_pages_back_and_renders_only_what_is_in_view(demo, viewer, tmp_path):
+    dag_id = f"paged_{tmp_path.parent.name}"
+    demo.add(dag_id, f'with make("{dag_id}"): EmptyOperator(task_id="only")')
+    demo.database.call(seed, [dag_id], ["only"], 250, "default")
+    *_, oldest = demo.client.list_runs(dag_id)
+    viewer.goto(f"/dags/{dag_id}")
+    header = viewer.get_by_role("columnheader", name=oldest.run_id)
+
+    def has_reached_it():
+        viewer.get_by_role("treegrid").press("Home")
+        viewer.get_by_role("treegrid").press("ArrowRight")
+        return header.count()
+
+    eventually(has_reached_it)
+    expect(viewer.locator("#cell_0_249")).to_have_accessible_name("Success")
+    assert viewer.get_by_role("gridcell").count() < 60
 
 
 def test_a_day_of_the_calendar_leads_to_its_runs(viewer):

@@ -11,8 +11,9 @@ import { Loaded } from "@/kit/feedback";
 import { lazy } from "@/kit/lazy";
 import { NotFound } from "@/kit/NotFound";
 import { Page, Tabs } from "@/kit/Page";
-import { GridReadAhead, GridView } from "./grid/GridView";
+import { GridView } from "./grid/GridView";
 import { About, Warnings } from "./header";
+import { READ_AHEAD } from "./readAhead";
 import { VIEWS, type View, viewNamed } from "./views";
 
 const CONTENTS: Record<View, ComponentType<{ dag: Dag }> & { preload?(): unknown }> = {
@@ -55,7 +56,7 @@ function DagViews({ dagId, named }: { dagId: string; named: View | undefined }) 
   );
   const preferred = viewNamed(dag?.defaultView ?? "");
   const view = named ?? allowed.find((each) => each === preferred) ?? allowed[0] ?? "docs";
-  const Content = CONTENTS[view];
+  const [Content, ReadAhead] = [CONTENTS[view], READ_AHEAD[view]];
   useEffect(() => void Content.preload?.(), [Content]);
 
   const kept = Object.fromEntries(KEPT_KEYS.map((key) => [key, query.getAll(key)]));
@@ -74,7 +75,7 @@ function DagViews({ dagId, named }: { dagId: string; named: View | undefined }) 
       tabs={(dag || found.isPending) && <Tabs tabs={tabs} current={named || dag ? view : ""} />}
       fill={!["calendar", "backfills", "docs"].includes(view)}
     >
-      {found.isPending && view === "grid" && <GridReadAhead dagId={dagId} />}
+      {ReadAhead && allowed.includes("grid") && <ReadAhead dagId={dagId} />}
       <Loaded query={found}>
         {({ dag }) =>
           dag && (

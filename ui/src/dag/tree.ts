@@ -16,6 +16,24 @@ export interface Branch {
   tooltip?: string;
 }
 
+const natural = new Intl.Collator("en", { numeric: true });
+
+/** Neighbours that are equally far downstream are sorted so that `part_2` is before `part_10`. */
+function inReadingOrder(tasks: readonly Task[]): Task[] {
+  const depths = new Map<string, number>();
+  const stretches: Task[][] = [];
+  let before: number | undefined;
+  for (const task of tasks) {
+    const depth = depths.get(task.taskId) ?? 0;
+    for (const id of task.downstreamTaskIds)
+      depths.set(id, Math.max(depths.get(id) ?? 0, depth + 1));
+    if (depth !== before) stretches.push([]);
+    stretches.at(-1)?.push(task);
+    before = depth;
+  }
+  return stretches.flatMap((each) => each.sort((a, b) => natural.compare(a.taskId, b.taskId)));
+}
+
 /** Depth first. Upstream tasks come first, and a group stands where its first task would. */
 export function branchesOf({ tasks, groups }: Pick<Dag, "tasks" | "groups">): Branch[] {
   const described = new Map(groups.map((group) => [group.groupId, group]));
@@ -41,7 +59,7 @@ export function branchesOf({ tasks, groups }: Pick<Dag, "tasks" | "groups">): Br
     if (!children.get(parent)?.push(branch)) children.set(parent, [branch]);
     return branch;
   }
-  for (const task of tasks) {
+  for (const task of inReadingOrder(tasks)) {
     let parent: Branch | undefined;
     for (const id of task.groupIds.toReversed()) {
       const { displayName, tooltip } = described.get(id) ?? {};

@@ -100,7 +100,7 @@ export function paint(canvas: HTMLCanvasElement, { drawing, view, litId, distant
   pen.strokeStyle = pen.fillStyle = readToken("--state-none");
   // A line of one device pixel is drawn many times faster than any wider one.
   pen.lineWidth = drawing.routes.length > 300 ? 0.99 / ratio : Math.max(1.25, 0.75 / scale);
-  pen.globalAlpha = distantNodes.length ? 0.35 : 1;
+  pen.globalAlpha = distantNodes.length || drawing.routes.length > 1000 ? 0.45 : 1;
   paintRoutes(pen, drawing.routes, drawing, view, scale);
   pen.globalAlpha = 1;
   pen.strokeStyle = pen.fillStyle = readToken("--accent");

@@ -3,13 +3,10 @@ import { ChartGantt } from "lucide-react";
 import { type CSSProperties, type MouseEvent, type ReactNode, useMemo, useRef } from "react";
 import { Link } from "wouter";
 import { taskAddress } from "@/data/addresses";
-import type { Changes } from "@/data/changes";
 import { useQueryChoice, useQueryState } from "@/data/location";
 import { useZone } from "@/data/preferences";
-import { useRpc } from "@/data/rpc";
 import { formatNumber } from "@/data/text";
 import { formatDuration, formatTime } from "@/data/time";
-import { HistoryService } from "@/gen/tradewind/v1/history_service_pb";
 import type { Run } from "@/gen/tradewind/v1/resources_pb";
 import { EmptyState, Loaded, Notice } from "@/kit/feedback";
 import { SearchInput, Segmented } from "@/kit/fields";
@@ -23,6 +20,7 @@ import type { Selection } from "../selection";
 import { ticksUpTo } from "../ticks";
 import styles from "./Gantt.module.css";
 import { type Bar, type Lane, lanesOf, queuedTime, runningTime } from "./lanes";
+import { useTimeline } from "./useTimeline";
 
 const ROW_HEIGHT = 28;
 // A sensor may have been rescheduled thousands of times.
@@ -46,8 +44,7 @@ export function Gantt({ children, wrap = (chart) => chart, ...props }: Props) {
   const { dagId, runId } = props.run;
   const [text, setText] = useQueryState("q");
   const [tries, setTries] = useQueryChoice("tries", ["all", "latest"]);
-  const live = { stale: (changes: Changes) => changes.touches(dagId, runId) };
-  const timeline = useRpc(HistoryService.method.getTimeline, { dagId, runId }, { live });
+  const timeline = useTimeline(dagId, runId);
   const spans = timeline.data?.spans;
   const lanes = useMemo(() => {
     const wanted = text.trim().toLowerCase();

@@ -4,6 +4,7 @@ import {
   type CSSProperties,
   type KeyboardEvent,
   useEffect,
+  useLayoutEffect,
   useMemo,
   useRef,
   useState,
@@ -75,6 +76,15 @@ export function Grid({
   useEffect(() => {
     if (end >= runs.length - LOAD_AHEAD_RUNS) loadMore();
   }, [end, runs.length, loadMore]);
+
+  // A new run must not move the older ones that someone has scrolled to.
+  const newestId = useRef<string>(undefined);
+  useLayoutEffect(() => {
+    const added = runs.findIndex(({ runId }) => runId === newestId.current);
+    newestId.current = runs[0]?.runId;
+    if (added > 0 && scroller.current?.scrollLeft)
+      scroller.current.scrollLeft -= added * COLUMN_WIDTH;
+  }, [runs]);
 
   const blockStart = first - (first % BLOCK);
   const wanted = runs.slice(blockStart, Math.ceil(end / BLOCK) * BLOCK).map(({ runId }) => runId);

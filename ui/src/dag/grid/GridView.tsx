@@ -18,7 +18,6 @@ import { RUN_STATE_NAMES, runStateOf, STATES } from "@/kit/states";
 import { DateTimeInput } from "@/kit/Time";
 import { FoldAll } from "../FoldAll";
 import { branchesOf } from "../tree";
-import { useColumns } from "../useColumns";
 import { WithPanel } from "../WithPanel";
 import { Grid } from "./Grid";
 
@@ -41,30 +40,21 @@ function useMoment(key: string) {
   return year >= 1 && year <= 9999 ? timestampFromMs(ms) : undefined;
 }
 
-function useRuns(dagId: string) {
+export function useGridRuns(dagId: string) {
   const query = useQueryString();
+  const [earliest, latest] = [useMoment("from"), useMoment("until")];
   const request = {
     dagId,
     states: query.getAll("state").map(runStateOf).filter(Boolean),
     runTypes: query.getAll("type"),
-    logicalDate: { earliest: useMoment("from"), latest: useMoment("until") },
+    // Left out if open, so that the graph and the Gantt share the answer.
+    logicalDate: (earliest ?? latest) && { earliest, latest },
   };
   return usePagedRpc(RunService.method.listRuns, request, (page) => page.runs);
 }
 
-/** Reads what the grid begins with, while the DAG itself is on its way. */
-export function GridReadAhead({ dagId }: { dagId: string }) {
-  useColumns(
-    dagId,
-    useRuns(dagId)
-      .items.slice(0, 25)
-      .map(({ runId }) => runId),
-  );
-  return null;
-}
-
 export function GridView({ dag }: { dag: Dag }) {
-  const runs = useRuns(dag.dagId);
+  const runs = useGridRuns(dag.dagId);
   const branches = useMemo(() => branchesOf(dag), [dag]);
   const [text, setText] = useQueryState("q");
   const [only, setOnly] = useQueryState("only");
