@@ -45,14 +45,9 @@ def _check(plan: Plan, where: _Where) -> None:
     if where.via is None:
         if where.conn_id or where.team or where.metrics:
             o.refuse("--conn-id, --team and --metrics are for a deployment: give --via too.")
-    elif (
-        plan.finished
-        or plan.count_statements
-        or plan.isolation
-        or (plan.slots and not plan.simulated)
-    ):
+    elif plan.finished or plan.count_statements or (plan.slots and not plan.simulated):
         o.refuse(
-            "--finished, --count-statements, --isolation and the --slots of real executors would "
+            "--finished, --count-statements and the --slots of real executors would "
             "change the deployment. Leave them out, or leave out --via."
         )
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loadtests.load.shapes import Graph
+from tradewind.isolation import Isolation
 
 # A sensor succeeds at the poke after these.
 POKES, POKE_SECONDS = 2, 1
@@ -81,6 +82,7 @@ class Workload:
     dags: int
     active_runs: int
     queue: str | None = None
+    isolation: Isolation | None = None
     task_seconds: float = 0
     # The file to which each task appends a line, where the executors share one with the tool.
     trace: Path | None = None
@@ -92,6 +94,11 @@ class Workload:
     def files(self, due: datetime | None = None) -> dict[str, str]:
         """With `due`, in UTC, each DAG has a daily schedule that begins at that second."""
         graph, step = self.graph, math.ceil(self.dags / _MOST_FILES)
+        default_args = {
+            "pool": self.name,
+            "queue": self.queue,
+            "executor_config": self.isolation and {"isolation": self.isolation.value},
+        }
         values = {
             "imports": _SENSOR_IMPORT if graph.sensors else "",
             "trace": self.trace and str(self.trace),
@@ -106,7 +113,7 @@ class Workload:
             "start": due.isoformat() if due else "2024-01-01",
             "active_runs": self.active_runs,
             "size": graph.size,
-            "default_args": {"pool": self.name} | ({"queue": self.queue} if self.queue else {}),
+            "default_args": {name: value for name, value in default_args.items() if value},
         }
         shares = (self.dag_ids[first : first + step] for first in range(0, self.dags, step))
         return {f"{ids[0]}.py": _DAG_FILE.format(dag_ids=ids, **values) for ids in shares}

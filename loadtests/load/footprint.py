@@ -12,7 +12,13 @@ from loadtests.errors import LoadTestError
 from loadtests.load.dag_files import Workload
 from loadtests.load.delivery import Delivery
 from loadtests.load.pacing import as_fast_as_possible
-from tradewind.client import AsyncClient, FailedPreconditionError, NotFoundError
+from tradewind.client import (
+    AsyncClient,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    PermissionDeniedError,
+)
 from tradewind.v1 import bundle_service_pb2 as bundles
 from tradewind.v1 import resources_pb2 as pb
 from tradewind.v1.bundle_service_pb2_grpc import BundleServiceStub
@@ -31,6 +37,7 @@ class Footprint:
 
     def __init__(self, name: str, client: AsyncClient, delivery: Delivery, patience: float) -> None:
         self.name = name
+        self.has_begun = False
         self.parse_seconds = 0.0
         self._client, self._delivery, self._patience = client, delivery, patience
         self._bundles = BundleServiceStub(client.channel)
@@ -45,13 +52,18 @@ class Footprint:
         await self._count_up(waiting, tasks, "task instances were ready")
 
     async def create(self, workloads: Sequence[Workload]) -> None:
-        began = time.monotonic()
+        began, self.has_begun = time.monotonic(), True
         self._put(workloads, None)
         bundle = self._delivery.source(self.name)
         bundle.name, bundle.team, bundle.airflow_version = self.name, self._client.team, 3
-        await self._client.call(
-            self._bundles.CreateBundle, bundles.CreateBundleRequest(bundle=bundle)
-        )
+        try:
+            await self._client.call(
+                self._bundles.CreateBundle, bundles.CreateBundleRequest(bundle=bundle)
+            )
+        except (PermissionDeniedError, InvalidArgumentError, NotFoundError):
+            self._delivery.remove(self.name)
+            self.has_begun = False
+            raise
         total = sum(each.dags for each in workloads)
         await self._count_up(self._count_parsed, total, "DAGs were parsed")
         self.parse_seconds = time.monotonic() - began

@@ -55,6 +55,7 @@ class Session:
             dags=plan.dags,
             active_runs=plan.active_runs,
             queue=new_queue() if plan.simulated else None,
+            isolation=plan.isolation,
             task_seconds=plan.task_seconds,
             trace=target.trace,
         )
@@ -69,7 +70,7 @@ class Session:
             await self._note_failure(self._apply_load(stack))
             if self._ledger:
                 await self._note_failure(self._close(self._ledger))
-            if not self._target.database:
+            if self._footprint.has_begun and not self._target.database:
                 notice("Cleaning up.")
                 if not await self._note_failure(self._footprint.remove()):
                     name = self._footprint.name
@@ -105,6 +106,7 @@ class Session:
     async def _apply_load(self, stack: ExitStack) -> None:
         plan, client, samples = self._plan, self._client, self.samples
         # What is set wrongly shows before anything is made.
+        await anext(client.list_pools(), None)
         await self._read_usage()
         witness = self._start_witness(stack)
         await self._prepare()

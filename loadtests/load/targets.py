@@ -52,8 +52,6 @@ def _variables(plan: Plan) -> dict[str, str]:
         "TRADEWIND_API_RATE_LIMIT": "1000000",
         "AIRFLOW__CORE__MAX_MAP_LENGTH": str(max(plan.tasks, 1024)),
     }
-    if plan.isolation:
-        variables["TRADEWIND_ISOLATION"] = plan.isolation
     if plan.slots and not plan.simulated:
         variables["TRADEWIND_PARALLELISM"] = str(plan.slots)
     if plan.retention_seconds:

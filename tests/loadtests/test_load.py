@@ -133,7 +133,7 @@ def test_a_deployment_gets_its_load_through_git(visit, home, tmp_path):
         if each["name"] == "api"
     )
     where = ["--via", (tmp_path / "dags.git").as_uri(), "--metrics", f"api={api['metrics_url']}"]
-    with visit("many", "--dags", 3, "--tasks", 4, *where, status=0):
+    with visit("many", "--dags", 3, "--tasks", 4, "--isolation=reuse", *where, status=0):
         pass
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["figures"]["tasks"] == 12
