@@ -12,7 +12,7 @@ from tests.sandbox.support import TASKS, is_locked
 from tradewind import wire
 from tradewind.internal.v1 import attempt_pb2 as pb
 from tradewind.limits import KIB, MIB
-from tradewind_services.sandbox import attempt
+from tradewind_services.sandbox import attempt, runner
 
 
 def test_a_task_prints_asks_and_succeeds(bench):
@@ -97,6 +97,20 @@ def test_the_daemon_of_a_running_task_outlives_other_tasks(bench):
         "It was cleared.",
     )
     assert not is_locked(lock)
+
+
+def test_only_attempts_that_want_a_core_are_a_backlog(bench, monkeypatch):
+    monkeypatch.setattr(runner, "_RECENT_NANOSECONDS", 10**12)
+    monkeypatch.setattr(bench.sandbox.turns, "width", 1)
+    go = bench.root / "go"
+    for name in "abc":
+        bench.start(f"while not os.path.exists({str(go)!r}): pass\ntime.sleep(600)", name)
+    bench.until(lambda: bench.runner.backlog() == 1)
+    go.touch()
+    bench.until(lambda: bench.runner.backlog() == 0)
+    for name in "abc":
+        bench.call(bench.runner.stop, name, "Done.")
+        bench.result(name)
 
 
 def test_a_task_that_ignores_a_stop_is_killed(bench):

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 # A start is not worth a message of its own until its attempt has run for this long.
 _START_DELAY_SECONDS = 0.05
-_RESULT_DELAY_SECONDS = 0.005
+_RESULT_DELAY_SECONDS = 0.03
 _BATCH_BYTES = 4 * MIB
 _SHUTDOWN_SECONDS = 4.0
 
@@ -57,7 +57,6 @@ class ExecutorStream(LeaderStream[ConnectExecutorRequest, ConnectExecutorRespons
         self._unsent_errands: deque[ErrandResult] = deque()
         self._start_timer: asyncio.TimerHandle | None = None
         self._result_timer: asyncio.TimerHandle | None = None
-        self._turns = workspace.sandbox.turns
         self._is_shutting_down = False
         self._has_said_goodbye = False
         self._is_settled = asyncio.Event()
@@ -100,8 +99,8 @@ class ExecutorStream(LeaderStream[ConnectExecutorRequest, ConnectExecutorRespons
         self._unsent_starts.discard(result.attempt_id)
         self._results[result.attempt_id] = result
         self._unsent_results.append(result)
-        # While there is work in hand, results gather, and then cost the scheduler one commit.
-        if len(self._unsent_results) >= len(self._turns.waiting):
+        # While the cores have work in hand, results gather, and then cost the scheduler one commit.
+        if len(self._unsent_results) >= self.work.backlog():
             self._wake()
         elif self._result_timer is None:
             self._result_timer = self._loop.call_later(_RESULT_DELAY_SECONDS, self._wake)

@@ -75,6 +75,9 @@ class Work:
         else:
             self._runner.stop(attempt_id, reason)
 
+    def backlog(self) -> int:
+        return self._runner.backlog()
+
     def add_trigger(self, trigger: pb.Trigger) -> None:
         attempt_id = trigger.attempt_id
         if attempt_id in self.triggers:

@@ -40,7 +40,7 @@ class Attempt(SupervisedJob):
         finished: Callable[[pb.Result], None],
     ) -> None:
         super().__init__(ask)
-        self._started_ns = time.time_ns()
+        self.started_ns = time.time_ns()
         if sandbox.limiter.limits_all:
             job.is_limited = True
         self._launch(sandbox, job)
@@ -71,6 +71,9 @@ class Attempt(SupervisedJob):
     def follow_log(self, follow: bool) -> None:
         if self._child:
             self._child.follow_output(follow)
+
+    def is_asleep(self) -> bool:
+        return self._child is None or self._child.is_asleep()
 
     def on_output(self, data: bytes) -> None:
         self._log.add(data)
@@ -114,7 +117,7 @@ class Attempt(SupervisedJob):
         self._log.close(last_line)
         result.reason = result.reason[:_MAX_REASON_LENGTH]
         result.attempt_id = self._attempt_id
-        result.started_at.seconds, result.started_at.nanos = divmod(self._started_ns, 10**9)
+        result.started_at.seconds, result.started_at.nanos = divmod(self.started_ns, 10**9)
         result.ended_at.seconds, result.ended_at.nanos = divmod(time.time_ns(), 10**9)
         result.log_bytes = self._log.size
         self._finished(result)
@@ -134,11 +137,8 @@ class ReusingAttempt(Attempt):
         job.is_reused = True
         sandbox.turns.join(self)
 
-    def is_asleep(self) -> bool:
-        return self._child is None or self._child.is_asleep()
-
     def take_turn(self) -> None:
-        self._started_ns = time.time_ns()
+        self.started_ns = time.time_ns()
         super()._launch(self._sandbox, self._job)
 
     def _start_child(self) -> Child:

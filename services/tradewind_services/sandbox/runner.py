@@ -1,6 +1,8 @@
 """Runs attempts and triggers for a host: the executor, or `dags test`."""
 
+import time
 from functools import partial
+from itertools import takewhile
 from typing import Protocol
 
 from tradewind.internal.v1 import attempt_pb2 as pb
@@ -12,6 +14,8 @@ from tradewind_services.sandbox.attempt import STOP_GRACE_SECONDS, Attempt, Reus
 from tradewind_services.sandbox.job import Roots
 from tradewind_services.sandbox.sandbox import Sandbox
 from tradewind_services.sandbox.triggers import TriggerProcess
+
+_RECENT_NANOSECONDS = 250_000_000
 
 
 class Host(Protocol):
@@ -66,6 +70,18 @@ class Runner:
         """An attempt that already has a result of its own keeps it."""
         if attempt := self._attempts.get(attempt_id):
             attempt.stop(reason, outcome, grace_seconds)
+
+    def backlog(self) -> int:
+        """About how many attempts are short of nothing but a core. Long ones do not count."""
+        turns = self._sandbox.turns
+        if turns.waiting or len(self._attempts) <= turns.width:
+            return len(turns.waiting)
+        since = time.time_ns() - _RECENT_NANOSECONDS
+        recent = [*takewhile(lambda a: a.started_ns > since, reversed(self._attempts.values()))]
+        if len(recent) <= turns.width or recent[len(recent) // 2].is_asleep():
+            return 0
+        # They share the cores, so on average they are half done.
+        return (len(recent) - turns.width) // 2
 
     def follow_log(self, attempt_id: str, follow: bool) -> None:
         """Make an attempt that prints faster than the host can store wait, or let it go on."""

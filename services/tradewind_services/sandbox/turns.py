@@ -25,7 +25,7 @@ class Taker(Protocol):
 class Turns:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._width = len(os.sched_getaffinity(0)) + 1
+        self.width = len(os.sched_getaffinity(0)) + 1
         # Since when, oldest first.
         self._running: dict[Taker, float] = {}
         self.waiting: dict[Taker, float] = {}
@@ -54,7 +54,7 @@ class Turns:
             del running[oldest]
         while self.waiting:
             # Attempts that wait for something else leave the CPU to others.
-            if len(running) >= self._width and self._blocking_share < 0.5:
+            if len(running) >= self.width and self._blocking_share < 0.5:
                 self._timer = self._timer or self._loop.call_later(_LOOK_SECONDS, self._look)
                 return
             del self.waiting[taker := next(iter(self.waiting))]
