@@ -62,18 +62,21 @@ test("an answer does not undo a change that overtook it", async () => {
   expect(shown()).toMatchObject([run("a", FAILED)]);
 });
 
-test("a flood of new runs is read about once a second, and its last is not lost", async () => {
-  let latest = run("0", RUNNING);
-  const { read, shown } = openList(() => [latest]);
-  for (let number = 1; number <= 1000; number++) {
-    latest = run(`${number}`, RUNNING);
-    report({ runs: [latest] });
-    await vi.advanceTimersByTimeAsync(30);
-  }
-  await vi.advanceTimersByTimeAsync(2000);
-  expect(shown()).toMatchObject([latest]);
-  expect(read.mock.calls.length).toBeLessThan(45);
-});
+test.each([30, 200])(
+  "a new run every %i ms costs a read a second, and none is lost",
+  async (gap) => {
+    let latest = run("0", RUNNING);
+    const { read, shown } = openList(() => [latest]);
+    for (let number = 1; number <= 30_000 / gap; number++) {
+      latest = run(`${number}`, RUNNING);
+      report({ runs: [latest] });
+      await vi.advanceTimersByTimeAsync(gap);
+    }
+    await vi.advanceTimersByTimeAsync(2000);
+    expect(shown()).toMatchObject([latest]);
+    expect(read.mock.calls.length).toBeLessThan(45);
+  },
+);
 
 test("what was not found is read again when its DAG changes", async () => {
   const stored = vi.fn(() => [run("a", RUNNING)]);

@@ -14,12 +14,22 @@ export interface Live<Data> {
   stale?(changes: Changes, data: Data): boolean;
 }
 
-// After a read that changes caused, the next waits this long, or for some times what that one took.
-const MIN_REST_MS = 100;
-const REST_FACTOR = 4;
-// After so many in an unbroken series the system is busy, and is read once a second.
-const EAGER_READS = 10;
-const BUSY_REST_MS = 1000;
+// Each read that changes cause puts its query in debt, by some times as long as it took. Within
+// its credit the next may follow closely, so that a change shows at once. Past that it waits.
+const COST_FACTOR = 4;
+const LEAST_COST_MS = 1000;
+const MOST_COST_MS = 5000;
+const CREDIT_MS = 10_000;
+const LEAST_REST_MS = 100;
+const paidOffAt = new WeakMap<Query, number>();
+
+function restAfterRead(query: Query, began: number): number {
+  const now = performance.now();
+  const cost = Math.min(Math.max(COST_FACTOR * (now - began), LEAST_COST_MS), MOST_COST_MS);
+  const debt = Math.max((paidOffAt.get(query) ?? 0) - now, 0) + cost;
+  paidOffAt.set(query, now + debt);
+  return Math.max(debt - CREDIT_MS, LEAST_REST_MS);
+}
 
 export const queryClient = new QueryClient({
   defaultOptions: {
@@ -48,14 +58,13 @@ async function refresh(query: Query) {
   }
   const turn = { again: true };
   refreshing.set(query, turn);
-  for (let reads = 1; turn.again; reads++) {
+  while (turn.again) {
     // A read that is under way may have begun before the change.
     if (query.state.fetchStatus === "fetching") await query.promise?.catch(() => {});
     turn.again = false;
     const began = performance.now();
     await queryClient.invalidateQueries({ predicate: (each) => each === query });
-    const rest = reads < EAGER_READS ? MIN_REST_MS : BUSY_REST_MS;
-    const pause = Math.max(rest, REST_FACTOR * (performance.now() - began));
+    const pause = restAfterRead(query, began);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
   refreshing.delete(query);

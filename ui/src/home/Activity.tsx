@@ -18,7 +18,7 @@ export function Activity({ team }: { team: string }) {
     },
   );
   return (
-    <Card title={activity.data?.capped ? "The latest runs" : "Runs in the last 24 hours"}>
+    <Card title={activity.data?.capped ? "The latest 20,000 runs" : "Runs in the last 24 hours"}>
       <Loaded query={activity}>{({ hours }) => <Chart hours={hours} />}</Loaded>
     </Card>
   );

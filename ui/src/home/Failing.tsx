@@ -15,7 +15,7 @@ import { Time } from "@/kit/Time";
 import styles from "./Home.module.css";
 import { Item, Section } from "./Section";
 
-const FIRST_SHOWN = 5;
+const FIRST_SHOWN = 4;
 
 export function Failing({ overview, team }: { overview: GetOverviewResponse; team: string }) {
   const [showsAll, setShowsAll] = useState(false);
