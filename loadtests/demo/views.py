@@ -46,7 +46,7 @@ OURS = {
     "source": View("/dags/wide/source", Sign("main", "layer_above")),
     "docs": View("/dags/daily_sales/docs", Sign("main table", "If this fails")),
     "a DAG's runs": View("/dags/long/runs", Sign(f"{_ROW} [data-state=success]")),
-    "backfills": View("/dags/inventory_snapshot/backfills", Sign(f"{_ROW}[data-index]")),
+    "backfills": View("/dags/inventory_snapshot/backfills", Sign("main [role=progressbar]")),
     "a run": View("/dags/wide/runs/{wide_run}", Sign(_ROW, "step_0")),
     "log": View("/dags/loud/runs/once/tasks/talk", Sign("[aria-label=Log]", "Copied row")),
     "runs": View("/runs", Sign(f"{_ROW} [data-state]")),

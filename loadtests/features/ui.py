@@ -27,7 +27,7 @@ from loadtests.demo.views import View
 from loadtests.errors import LoadTestError
 from loadtests.rig.programs import wait_for
 from tradewind.cli.options import Output, command_group
-from tradewind.cli.output import Format, notice, print_records
+from tradewind.cli.output import Format, fail, notice, print_records
 
 app = command_group("Time the web UI.")
 
@@ -159,12 +159,18 @@ def _change_ms(subject: Subject, name: str, view: View) -> float:
 
 def _measure(
     subject: Subject, loads: Mapping[str, View], changes: Mapping[str, View], repeat: int, only: str
-) -> dict[str, int]:
-    figures = {}
+) -> dict[str, int | None]:
+    """None for a view that did not get there."""
+    figures: dict[str, int | None] = {}
     for kind, time, listed in (("open", _load_ms, loads), ("change", _change_ms, changes)):
         for name, view in listed.items():
             if re.search(only, label := f"{kind}: {name}"):
-                taken = [time(subject, name, view) for _ in range(repeat)]
+                try:
+                    taken = [time(subject, name, view) for _ in range(repeat)]
+                except LoadTestError as error:
+                    notice(f"{label}: {error}")
+                    figures[label] = None
+                    continue
                 figures[label] = round(statistics.median_low(taken))
                 notice(f"{label}: {', '.join(f'{each:.0f}' for each in taken)} ms")
     return figures
@@ -192,14 +198,20 @@ def main(
         with run_demo(keep or Path(scratch, "tradewind")) as demo:
             enlarge(demo, _SIZE_FOR_BOTH if airflow else Size())
             ours = _measure(_Tradewind(browser, demo), loads, changes, repeat, only)
-        records = [{"view": name, "tradewind_ms": taken} for name, taken in ours.items()]
+        records: list[dict[str, object]] = [
+            {"view": name, "tradewind_ms": taken} for name, taken in ours.items()
+        ]
         if airflow:
             with large_airflow(airflow, Path(scratch), _SIZE_FOR_BOTH) as running:
                 subject = _Airflow(browser, running)
                 theirs = _measure(subject, views.AIRFLOWS, views.AIRFLOWS_CHANGES, repeat, only)
             for record, name in zip(records, ours, strict=True):
-                record |= {"airflow_ms": theirs[name], "ratio": round(theirs[name] / ours[name], 1)}
+                other, own = theirs[name], ours[name]
+                record["airflow_ms"] = other
+                record["ratio"] = other and own and round(other / own, 1)
     print_records(records, ("view", "tradewind_ms", "airflow_ms", "ratio"), output, "No such view.")
+    if None in ours.values():
+        fail("Some views did not get there in time.")
 
 
 if __name__ == "__main__":
