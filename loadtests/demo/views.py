@@ -56,7 +56,7 @@ OURS = {
     "assets": View("/assets", Sign(f"{_ROW}[data-index]")),
     "an asset": View("/assets/default/warehouse.orders", Sign(f"{_ROW}[data-index]")),
     "dependencies": View("/dependencies", Sign("[role=application] canvas")),
-    "query": View("/admin/query", Sign("main [role=textbox]")),
+    "query": View("/admin/query", Sign("main", "Name a connection")),
     **{
         name: View(f"/admin/{name}", Sign(f"{_ROW}[data-index]", text))
         for name, text in _OF_ADMIN.items()
