@@ -155,3 +155,18 @@ def test_simulated_and_real_executors_are_never_given_each_others_work():
     hello |= {"queues": ["tradewind-simulated-1"], "sequence": 1}
     world.step(events.FromExecutor(-2, TEAM, pb.ConnectExecutorRequest(hello=hello)))
     assert [each.task_id for each in world.told[-2].assignments] == ["pretend"]
+
+
+def test_a_heartbeat_is_answered_ahead_with_a_shorter_lease_unless_its_executor_is_suspect():
+    world, _ = one_task()
+
+    def answer():
+        event = events.FromExecutor(world.session, TEAM, pb.ConnectExecutorRequest(heartbeat=7))
+        return world.engine.answer_heartbeat(event, 0.25), event.message.heartbeat
+
+    for _ in range(2):
+        pulses(world, 4)
+        reply, left = answer()
+        assert (reply.heartbeat, reply.lease.ToMilliseconds(), left) == (7, LEASE * 1000 - 250, 0)
+    pulses(world, 5)
+    assert answer() == (None, 7)

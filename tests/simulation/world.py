@@ -46,7 +46,7 @@ class Scheduler:
             link = world.connection_class(world)
             try:
                 await link.acquire()
-                term = world.term_class(link, link, link.epoch, ATTEMPT_LEASE, world.clock)
+                term = world.term_class(link, link, link.epoch, ATTEMPT_LEASE, world.clock, now)
                 await term.load()
                 self.servicer.term = term
                 await term.run()

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from tradewind.internal.v1.scheduler_service_pb2 import ConnectExecutorResponse
 from tradewind_services.engine import (
     attempts,
     backfills,
@@ -61,6 +62,15 @@ class Engine:
                 bundles.on_declared(state, event.declarations)
             case events.Loaded():
                 recovery.load(state, event)
+
+    def answer_heartbeat(
+        self, event: events.FromExecutor, less_seconds: float
+    ) -> ConnectExecutorResponse | None:
+        """Between a commit and the next event, take a heartbeat out of its message and answer it.
+
+        That changes no row. None if it must take its turn with the rest of the message.
+        """
+        return executors.answer_ahead(self.state, event, less_seconds)
 
     def flush(self, now: datetime) -> Effects:
         """Work out all that follows from the events since the last flush, and from the time."""

@@ -2,6 +2,7 @@
 
 from tradewind.internal.v1.attempt_pb2 import Deferral, Outcome, Result
 from tradewind.launchers import SIMULATED_QUEUE_PREFIX, Launcher
+from tradewind.internal.v1.scheduler_service_pb2 import ConnectExecutorResponse
 from tradewind_services.engine import attempts, outcomes
 from tradewind_services.engine.definition import Route
 from tradewind_services.engine.endings import contained
@@ -45,8 +46,24 @@ def on_executor_message(state: State, event: FromExecutor) -> None:
         if was_suspect:
             _become_available(state, executor)
         reply = state.effects.to_executors[event.session]
-        reply.heartbeat = message.heartbeat
-        reply.lease.FromMicroseconds(round(state.options.lease_seconds * 10**6))
+        _grant(reply, message.heartbeat, state.options.lease_seconds)
+
+
+def answer_ahead(
+    state: State, event: FromExecutor, less_seconds: float
+) -> ConnectExecutorResponse | None:
+    message, executor = event.message, state.executor_sessions.get(event.session)
+    if not executor or executor.silent_pulses >= SUSPECT_AFTER_PULSES or message.HasField("hello"):
+        return None
+    reply = ConnectExecutorResponse()
+    _grant(reply, message.heartbeat, state.options.lease_seconds - less_seconds)
+    executor.silent_pulses = message.heartbeat = 0
+    return reply
+
+
+def _grant(reply: ConnectExecutorResponse, heartbeat: int, lease_seconds: float) -> None:
+    reply.heartbeat = heartbeat
+    reply.lease.FromMicroseconds(round(lease_seconds * 10**6))
 
 
 def _welcome(state: State, event: FromExecutor) -> None:

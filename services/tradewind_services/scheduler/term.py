@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ from typing import Any
 
 from tradewind.internal.v1 import scheduler_service_pb2 as pb
 from tradewind.internal.v1.errand_pb2 import Errand, ErrandResult
-from tradewind_services.common.heartbeat import Heartbeats
+from tradewind_services.common.heartbeat import Heartbeats, boot_clock
 from tradewind_services.engine import events, reports
 from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.engine import Engine
@@ -36,6 +37,8 @@ Outbox = asyncio.Queue[Any]
 _STALLED_AFTER_PULSES = 3
 _RENEW_SECONDS = 0.5
 _BUNDLES_SECONDS = 1
+# For this long after a commit, an executor's heartbeat needs no other.
+_FRESH_SECONDS = 0.25
 _system_clock = partial(datetime.now, UTC)
 
 
@@ -49,6 +52,7 @@ class Term:
         epoch: int,
         lease_seconds: float,
         clock: Callable[[], datetime] = _system_clock,
+        lease_clock: Callable[[], float] = boot_clock,
     ) -> None:
         self._database, self._leadership, self._clock = database, leadership, clock
         # The epoch orders ids across terms; the random part parts them from another database's.
@@ -63,6 +67,9 @@ class Term:
         self._outboxes: dict[int, Outbox] = {}
         self._tickets: dict[int, asyncio.Future[pb.ExecuteResponse]] = {}
         self._heartbeats = Heartbeats()
+        self._lease_clock = lease_clock
+        # It led at this time: a commit that was sent then has passed the fence.
+        self._led_at = -math.inf
         self._last_beat = 0
         self._pulses_waiting = 0
         self._reading_bundles = asyncio.Lock()
@@ -161,9 +168,25 @@ class Term:
             alarm.cancel()
 
     async def _step(self) -> None:
+        if self._answer_heartbeats():
+            await asyncio.sleep(0)
         batch, self._inbox = self._inbox, []
         beat, self._last_beat, self._pulses_waiting = self._last_beat, 0, 0
         await self._commit_then_act(self._decide(batch), beat)
+
+    def _answer_heartbeats(self) -> bool:
+        """Ahead of the batch, with a lease that runs from when this scheduler certainly led.
+
+        So it ends no later than the wait of any successor.
+        """
+        answered = False
+        if (age := self._lease_clock() - self._led_at) <= _FRESH_SECONDS:
+            for event in self._inbox:
+                if isinstance(event, events.FromExecutor) and event.message.heartbeat:
+                    if reply := self.engine.answer_heartbeat(event, age):
+                        self._post(event.session, reply)
+                        answered = True
+        return answered
 
     def _decide(self, batch: list[events.Event]) -> Effects:
         now = self._clock()
@@ -172,11 +195,13 @@ class Term:
         return self.engine.flush(now)
 
     async def _commit_then_act(self, effects: Effects, beat: int) -> None:
-        # Even an answer to a heartbeat waits for the fence: only a leader may extend a lease.
+        # Whatever is said waits for the fence: only a leader may extend a lease.
         speaks = bool(beat or effects.to_executors or effects.to_parsers or effects.replies)
-        began = time.perf_counter()
+        began = self._lease_clock()
         await self._leadership.commit(effects, even_if_empty=speaks)
-        metrics.COMMIT_SECONDS.observe(time.perf_counter() - began)
+        metrics.COMMIT_SECONDS.observe(self._lease_clock() - began)
+        if speaks:
+            self._led_at = began
 
         if beat:
             self.watchers.note_health(reports.health(self.engine.state))

@@ -27,7 +27,8 @@ if _version_not_supported:
 
 class SchedulerServiceStub(object):
     """The leader's side of every other service. A standby answers UNAVAILABLE, and the leader ends
-    all streams with it whenever it reloads. Everything is answered after its commit.
+    all streams with it whenever it reloads. Everything is answered after its commit, but for
+    a heartbeat that follows close on one: its lease is then shorter by the time since.
     """
 
     def __init__(self, channel):
@@ -65,7 +66,8 @@ class SchedulerServiceStub(object):
 
 class SchedulerServiceServicer(object):
     """The leader's side of every other service. A standby answers UNAVAILABLE, and the leader ends
-    all streams with it whenever it reloads. Everything is answered after its commit.
+    all streams with it whenever it reloads. Everything is answered after its commit, but for
+    a heartbeat that follows close on one: its lease is then shorter by the time since.
     """
 
     def ConnectExecutor(self, request_iterator, context):
@@ -142,7 +144,8 @@ def add_SchedulerServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class SchedulerService(object):
     """The leader's side of every other service. A standby answers UNAVAILABLE, and the leader ends
-    all streams with it whenever it reloads. Everything is answered after its commit.
+    all streams with it whenever it reloads. Everything is answered after its commit, but for
+    a heartbeat that follows close on one: its lease is then shorter by the time since.
     """
 
     @staticmethod

@@ -19,7 +19,8 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
 
 class SchedulerServiceStub:
     """The leader's side of every other service. A standby answers UNAVAILABLE, and the leader ends
-    all streams with it whenever it reloads. Everything is answered after its commit.
+    all streams with it whenever it reloads. Everything is answered after its commit, but for
+    a heartbeat that follows close on one: its lease is then shorter by the time since.
     """
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
@@ -57,7 +58,8 @@ class SchedulerServiceStub:
 
 class SchedulerServiceAsyncStub:
     """The leader's side of every other service. A standby answers UNAVAILABLE, and the leader ends
-    all streams with it whenever it reloads. Everything is answered after its commit.
+    all streams with it whenever it reloads. Everything is answered after its commit, but for
+    a heartbeat that follows close on one: its lease is then shorter by the time since.
     """
 
     ConnectExecutor: grpc.aio.StreamStreamMultiCallable[
@@ -94,7 +96,8 @@ class SchedulerServiceAsyncStub:
 
 class SchedulerServiceServicer(metaclass=abc.ABCMeta):
     """The leader's side of every other service. A standby answers UNAVAILABLE, and the leader ends
-    all streams with it whenever it reloads. Everything is answered after its commit.
+    all streams with it whenever it reloads. Everything is answered after its commit, but for
+    a heartbeat that follows close on one: its lease is then shorter by the time since.
     """
 
     @abc.abstractmethod
