@@ -99,7 +99,8 @@ class Session:
                 error = error.exceptions[0]
             if not isinstance(error, LoadTestError | ClientError):
                 traceback.print_exception(error)
-            faults.append(str(error) or repr(error))
+            cause = str(error) or repr(error)
+            faults.append(f"A call failed: {cause}" if isinstance(error, ClientError) else cause)
         self.samples.faults += [each for each in faults if each not in self.samples.faults[-1:]]
         return not faults
 
