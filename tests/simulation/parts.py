@@ -204,7 +204,9 @@ class Executor:
         loop = asyncio.get_running_loop()
         if response.heartbeat > self._answered:
             self._answered = response.heartbeat
-            self._lease_ends = self._sent_at[response.heartbeat] + response.lease.ToMicroseconds() / 1e6
+            self._lease_ends = (
+                self._sent_at[response.heartbeat] + response.lease.ToMicroseconds() / 1e6
+            )
             if self._watchdog:
                 self._watchdog.cancel()
             self._watchdog = loop.call_at(self._lease_ends, self._kill_all)

@@ -1,8 +1,8 @@
 """Executors: what they report, their leases, and the triggers that they run."""
 
 from tradewind.internal.v1.attempt_pb2 import Deferral, Outcome, Result
-from tradewind.launchers import SIMULATED_QUEUE_PREFIX, Launcher
 from tradewind.internal.v1.scheduler_service_pb2 import ConnectExecutorResponse
+from tradewind.launchers import SIMULATED_QUEUE_PREFIX, Launcher
 from tradewind_services.engine import attempts, outcomes
 from tradewind_services.engine.definition import Route
 from tradewind_services.engine.endings import contained

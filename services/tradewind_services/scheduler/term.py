@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import secrets
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
