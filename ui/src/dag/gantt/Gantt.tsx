@@ -54,7 +54,7 @@ export function Gantt({ children, wrap = (chart) => chart, ...props }: Props) {
   }, [spans, tries, text]);
   const legend = (
     <span className={`${chart.legend} hide-on-phone`}>
-      <i className={chart.queued} /> Queued <i className={chart.running} /> Running
+      <i className={chart.queued} /> Queued <i className={chart.running} /> Ran
     </span>
   );
   return (

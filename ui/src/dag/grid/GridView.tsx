@@ -103,7 +103,7 @@ export function GridView({ dag }: { dag: Dag }) {
             noRuns={
               isFiltered
                 ? "No run matches these filters."
-                : "No runs yet. Each will be a column here."
+                : "No runs yet. Each that is scheduled or triggered becomes a column."
             }
           />
         )}
