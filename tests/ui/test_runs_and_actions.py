@@ -51,7 +51,8 @@ with make("batch"):
 with make("talks"):
     @task
     def talk():
-        print("::group::Setting up\nthe inner detail\n::endgroup::\n\x1b[32mgreen\x1b[0m <b>text</b>")
+        print("::group::Setting up\nthe inner detail\n::endgroup::")
+        print("\x1b[32mgreen\x1b[0m <b>text</b>")
         print("".join(f"row {n:06} of the table\n" for n in range(200_000)), end="")
         logging.warning("disk is nearly full")
         print("waiting for more", flush=True)

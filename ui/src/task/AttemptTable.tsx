@@ -28,7 +28,7 @@ export function AttemptTable(props: {
       columns={[
         {
           header: "Attempt",
-          width: "7.5rem",
+          width: "minmax(3.5rem, 0.6fr)",
           cell: (each) => {
             const name = names.get(each.attemptId);
             return hasLogs ? <Link href={logOf(each)}>{name}</Link> : name;
@@ -36,7 +36,7 @@ export function AttemptTable(props: {
         },
         {
           header: "How it ended",
-          width: "minmax(9rem, 3fr)",
+          width: "minmax(11rem, 3fr)",
           cell: (each) => (
             <>
               <StateIcon state={attemptState(each)} size={14} decorative />

@@ -3,27 +3,34 @@
 import { Clock, ExternalLink as LinkIcon, ScrollText } from "lucide-react";
 import { Link } from "wouter";
 import { TaskActions } from "@/actions/TaskActions";
-import { InstanceList } from "@/browse/InstanceList";
 import { setQuery } from "@/data/location";
 import { RunState, TaskState } from "@/gen/tradewind/v1/resources_pb";
 import { buttonClass } from "@/kit/Button";
 import { ExternalLink } from "@/kit/ExternalLink";
 import { Badge, EmptyState, ErrorState, Loaded, Loading } from "@/kit/feedback";
 import { Select } from "@/kit/fields";
+import { lazy } from "@/kit/lazy";
 import { StateBadge } from "@/kit/State";
 import { STATES, taskStateName } from "@/kit/states";
 import { Duration, Time } from "@/kit/Time";
 import { AttemptSelect } from "./AttemptSelect";
-import { AttemptTable } from "./AttemptTable";
 import { useChosenAttempt } from "./attempts";
 import { LogView } from "./log/LogView";
 import { hereWith } from "./panes";
-import { RenderedFields } from "./RenderedFields";
-import { TaskDetails } from "./TaskDetails";
 import { TaskStatus } from "./TaskStatus";
 import styles from "./task.module.css";
 import type { TaskData } from "./useTask";
-import { XComs } from "./XComs";
+
+// Most visits are for the log, which should not wait for the code of the other panes.
+const InstanceList = lazy(async () => ({
+  default: (await import("@/browse/InstanceList")).InstanceList,
+}));
+const AttemptTable = lazy(async () => ({ default: (await import("./AttemptTable")).AttemptTable }));
+const RenderedFields = lazy(async () => ({
+  default: (await import("./RenderedFields")).RenderedFields,
+}));
+const TaskDetails = lazy(async () => ({ default: (await import("./TaskDetails")).TaskDetails }));
+const XComs = lazy(async () => ({ default: (await import("./XComs")).XComs }));
 
 export function TaskBadges({ data: { instance, iterations, task } }: { data: TaskData }) {
   if (!instance) return task?.isMapped ? <Badge>Mapped</Badge> : null;

@@ -55,7 +55,14 @@ export function ParamControl({ field, conf }: { field: ParamField; conf: Conf })
     case "multiline":
     case "lines":
     case "json":
-      return <Textarea className="mono" spellCheck={false} {...typing} />;
+      return (
+        <Textarea
+          rows={Math.min(typing.value.split("\n").length + 1, 10)}
+          className="mono"
+          spellCheck={false}
+          {...typing}
+        />
+      );
     default:
       return (
         <>

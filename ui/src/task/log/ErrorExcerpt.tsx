@@ -9,6 +9,8 @@ import type { LogName } from "./reader";
 const BEFORE_BYTES = 2048;
 const AFTER_BYTES = 16 * 1024;
 const MOST_LINES = 10;
+// Blank lines, the carets under a line of code, and the marks of groups.
+const NOISE = /^[\s~^]*$|::(end)?group::/;
 
 /** The end of the traceback, and as much of what came before as there is room for. */
 async function readExcerpt(name: LogName, signal: AbortSignal) {
@@ -23,7 +25,7 @@ async function readExcerpt(name: LogName, signal: AbortSignal) {
     ...linesWithin(data.subarray(0, at - from), from),
     ...report.slice(0, next < 0 ? undefined : next),
   ];
-  const says = (line: Line) => line.text.trim() && !/::(end)?group::/.test(line.text);
+  const says = (line: Line) => !NOISE.test(line.text);
   return { lines: lines.filter(says).slice(-MOST_LINES), isComplete: log.complete };
 }
 

@@ -28,6 +28,7 @@ export function LogLines({ reader, state, find, wrap }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
   // The line at the top of the view, which must stay there as lines come and go around it.
   const anchor = useRef<{ row: HTMLElement; top: number }>(undefined);
+  const lastTop = useRef(0);
   const scrolledFor = useRef<LogState["shown"]>(undefined);
   const toggle = useCallback(
     (offset: number, isOpen: boolean) => {
@@ -38,6 +39,7 @@ export function LogLines({ reader, state, find, wrap }: Props) {
   );
 
   function noteAnchor(view: HTMLElement) {
+    lastTop.current = view.scrollTop;
     const all = view.querySelectorAll<HTMLElement>("[data-line]");
     const row = [...all].find((each) => each.offsetTop + each.offsetHeight > view.scrollTop);
     anchor.current = row && { row, top: row.offsetTop - view.scrollTop };
@@ -62,10 +64,23 @@ export function LogLines({ reader, state, find, wrap }: Props) {
     noteAnchor(view);
   }, [rows, shown, wrap, reader]);
 
+  useLayoutEffect(() => {
+    const view = scroller.current;
+    if (!view) return;
+    const resizes = new ResizeObserver(() => {
+      if (reader.isPinned) view.scrollTop = view.scrollHeight;
+    });
+    for (const each of [view, ...view.children]) resizes.observe(each);
+    return () => resizes.disconnect();
+  }, [reader]);
+
   function onScroll(view: HTMLElement) {
     const below = view.scrollHeight - view.clientHeight - view.scrollTop;
+    // Only a move upwards lets go of the end: a font that arrives late also changes what is below.
+    if (below < AT_END_PX) reader.isPinned = !hasLater;
+    else if (view.scrollTop < lastTop.current) reader.isPinned = false;
     noteAnchor(view);
-    reader.isPinned = below < AT_END_PX && !hasLater;
+    if (reader.isPinned) return;
     // If folded groups leave both edges near, reading at one would drop lines at the other.
     if (view.scrollTop < NEAR_EDGE_PX === below < NEAR_EDGE_PX) return;
     if (below < NEAR_EDGE_PX) reader.later();

@@ -21,11 +21,13 @@ export function LogText(props: { text: string; find?: string; links?: boolean })
       {time && <span className={styles.time}>{marked(time, find)}</span>}
       {level && <span className={styles.level}>{marked(level, find)}</span>}
       {rest.includes(ESCAPE)
-        ? Anser.ansiToJson(rest, { use_classes: true, remove_empty: true }).map((part, index) => (
-            <span key={index} className={classOf(part)}>
-              {decorate(part.content)}
-            </span>
-          ))
+        ? Anser.ansiToJson(rest, { use_classes: true, remove_empty: true, hyperlinks: true }).map(
+            (part, index) => (
+              <span key={index} className={classOf(part)}>
+                {decorate(part.content)}
+              </span>
+            ),
+          )
         : decorate(rest)}
     </>
   );
