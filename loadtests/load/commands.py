@@ -103,12 +103,12 @@ def _test(plan: Plan, where: _Where, out: Path | None, as_json: bool, *, is_soak
     report = build_report(
         plan, samples, is_soak=is_soak, target="standalone" if where.via is None else "deployment"
     )
+    data.write_text(report.model_dump_json() + "\n")
+    html.write_text(_page(report), encoding="utf-8")
     if as_json:
         print(report.model_dump_json())
     else:
         tables.print_report(report)
-    data.write_text(report.model_dump_json() + "\n")
-    html.write_text(_page(report), encoding="utf-8")
     notice(f"Wrote {data} and {html}.")
     if report.fault_count:
         raise typer.Exit(_INTERRUPTED_STATUS if INTERRUPTED in samples.faults else FAILURE)
