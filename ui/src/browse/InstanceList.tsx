@@ -37,11 +37,12 @@ export function InstanceList({ run, taskId, tasks, narrow, empty }: Props) {
   const mayEdit = useCan()("runs.edit", run?.team, run?.dagId);
   const isNarrow = useIsPhone() || Boolean(narrow);
   const owner = useOwnerFilter(!run);
-  const state = useStateFilter(TASK_STATE_NAMES);
+  // A run's list may be in the grid's panel, where `state` and `task` are the grid's own.
+  const [stateKey, taskKey] = run ? (["task_state", "id"] as const) : (["state", "task"] as const);
+  const state = useStateFilter(TASK_STATE_NAMES, stateKey);
   const dates = useDateFilter();
-  const noMatch = useNoMatch(run ? [] : ["task"]);
-  // In a panel, `task` is the grid's selection.
-  const [typed, setTyped] = useQueryState(run ? "id" : "task");
+  const noMatch = useNoMatch(run && [stateKey, taskKey]);
+  const [typed, setTyped] = useQueryState(taskKey);
   const list = usePagedRpc(
     RunService.method.listTaskInstances,
     {

@@ -18,13 +18,13 @@ import { STATES, type StateName } from "@/kit/states";
 import { TeamFilter } from "@/kit/TeamFilter";
 import { DateTimeInput } from "@/kit/Time";
 
-const KEYS = ["state", "dag", "team", "from", "to", "type", "id", "backfill"];
+const KEYS = ["state", "dag", "team", "from", "to", "type", "id", "task", "backfill"];
 const MOST_DAGS = 100;
 // The years 1 to 9999.
 const [EARLIEST, LATEST] = [-62135596800000, 253402300799000];
 
-export function useStateFilter(names: readonly StateName[]) {
-  const [chosen, onChange] = useQueryList("state");
+export function useStateFilter(names: readonly StateName[], key = "state") {
+  const [chosen, onChange] = useQueryList(key);
   const states = names.filter((name) => chosen.includes(name));
   const options = names.map((value) => ({
     value,
@@ -97,8 +97,7 @@ export function useDateFilter() {
 }
 
 /** What an empty list says if a filter is on; otherwise nothing. */
-export function useNoMatch(ownKeys: readonly string[] = []) {
-  const keys = [...KEYS, ...ownKeys];
+export function useNoMatch(keys: readonly string[] = KEYS) {
   const params = useQueryString();
   if (!keys.some((key) => params.has(key))) return undefined;
   const reset = () => setQuery(Object.fromEntries(keys.map((key) => [key, ""])));

@@ -32,7 +32,7 @@ export function Failures({ run }: { run: Run }) {
   const failed = data?.taskInstances.filter((each) => each.state === TaskState.FAILED) ?? [];
   if (!data || failed.length === 0) return null;
   const all = data.totalSize > MOST_SHOWN && (
-    <Link href={hereWith({ state: "failed" })}>List all of them below</Link>
+    <Link href={hereWith({ task_state: "failed" })}>List all of them below</Link>
   );
   return (
     <Card
