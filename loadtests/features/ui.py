@@ -182,7 +182,7 @@ def main(
         Path | None,
         typer.Option(metavar="VENV", resolve_path=True, help="Compare, at a size that it loads."),
     ] = None,
-    repeat: Annotated[int, typer.Option(min=1, help="The median of so many is shown.")] = 3,
+    repeat: Annotated[int, typer.Option(min=0, help="3 by default, and 2 with Airflow.")] = 0,
     only: Annotated[str, typer.Option(help="A regular expression for the views' names.")] = "",
     keep: Annotated[
         Path | None, typer.Option(resolve_path=True, help="A folder, to seed only once.")
@@ -190,6 +190,7 @@ def main(
     output: Output = Format.TABLE,
 ) -> None:
     """On 5,000 DAGs, a DAG of 2,000 tasks, 10,000 runs and a 100 MB log."""
+    repeat = repeat or (2 if airflow else 3)
     loads, changes = views.OURS, views.OUR_CHANGES
     if airflow:
         loads = {name: loads[name] for name in views.AIRFLOWS}
