@@ -71,7 +71,7 @@ def test_every_view_is_accessible_in_both_themes(admin, demo):
     assert {address: faults for address, faults in found.items() if faults} == {}
     # So the next test looks for the right things.
     verbs = {name.split()[0].lower() for name in offered}
-    assert verbs >= {"trigger", "clear", "mark", "pause", "backfill", "add", "select"}
+    assert verbs >= {"trigger", "clear", "mark", "pause", "backfill", "new", "select"}
 
 
 def test_a_viewer_is_offered_no_change(viewer, demo):
