@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -6,10 +7,15 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect, text
 
 from tests.store.test_lists import FILL, RUNS
+from tradewind.internal.v1.dag_spec_pb2 import DagSpec
 from tradewind.settings import SettingsError
-from tradewind_services.store import schema
+from tradewind.v1.dag_service_pb2 import ListDagsRequest
+from tradewind_services.common.permissions import Reach
+from tradewind_services.engine.definition import version_record
+from tradewind_services.engine.records import DagRecord
+from tradewind_services.store import reads, schema
 from tradewind_services.store.database import Database, DatabaseError
-from tradewind_services.store.tables import metadata
+from tradewind_services.store.tables import dag_versions, dags, metadata
 
 
 def test_the_migrations_produce_the_declared_schema(database):
@@ -39,6 +45,21 @@ def test_a_filled_database_of_the_first_schema_upgrades_whole(empty):
     assert inspect(empty.engine).has_table("dag_sources")
     assert [len(rows) for rows in before] == [100, 200]
     assert empty.call(contents) == before
+
+
+def test_a_dag_from_before_the_upgrade_is_found_by_its_display_name(empty):
+    def found(connection):
+        page = reads.page_of_dags(connection, Reach(everything=True), ListDagsRequest(search="pay"))
+        return [row.dag_id for row in page.rows]
+
+    version = replace(version_record(DagSpec(dag_id="d", display_name="Payroll")), labels="[]")
+    dag = DagRecord("d", "default", "dags", False, version=version.version, active=True)
+    empty.call(schema.upgrade, "0001")
+    empty.call(lambda c: c.execute(dag_versions.insert().values(asdict(version))))
+    empty.call(lambda c: c.execute(dags.insert().values(asdict(dag))))
+    assert empty.call(found) == []
+    empty.call(schema.upgrade)
+    assert empty.call(found) == ["d"]
 
 
 def test_services_that_start_together_migrate_once(empty):

@@ -3,6 +3,9 @@
 import sqlalchemy as sa
 from alembic import op
 
+from tradewind.internal.v1.dag_spec_pb2 import DagSpec
+from tradewind_services.engine.labels import labels_of
+
 revision = "0002"
 down_revision = "0001"
 
@@ -23,3 +26,21 @@ def upgrade() -> None:
         sa.Column("is_alone", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("dag_id", "number", name=op.f("dag_sources_pkey")),
     )
+    _label_current_versions()
+
+
+def _label_current_versions() -> None:
+    """Labels now hold display names and aliases, and a DAG that is not edited is never rewritten."""
+    connection = op.get_bind()
+    current = sa.text(
+        "SELECT dag_id, version, spec FROM dags JOIN dag_versions USING (dag_id, version)"
+    )
+    relabel = sa.text(
+        "UPDATE dag_versions SET labels = :labels WHERE dag_id = :dag_id AND version = :version"
+    )
+    for rows in connection.execute(current.execution_options(yield_per=100)).partitions():
+        labelled = [
+            {"dag_id": dag_id, "version": version, "labels": labels_of(DagSpec.FromString(spec))}
+            for dag_id, version, spec in rows
+        ]
+        connection.execute(relabel, labelled)
