@@ -126,6 +126,26 @@ def test_versions_and_asset_events_stay_while_something_uses_them(database, clea
     assert column(database, tables.asset_events.c.event_id) == {"2 pending", "3 latest"}
 
 
+def test_earlier_sources_go_once_replaced_for_long_enough_or_with_their_dag(database, clean):
+    def found(dag_id, digest, number):
+        source = records.DagSourceRecord(dag_id, TEAM, "f.py", digest, "", day(number), True)
+        commit(database, Effects(dag_sources={dag_id: source}))
+
+    commit(database, Effects(dags=dag(active=True)))
+    for digest, number in {"secret": 1, "replaced lately": 2, "recent": 101, "now": 102}.items():
+        found("d", digest, number)
+    found("gone", "its last", 3)
+    assert clean("dag_code", excluded_dag_ids=["d", "gone"]) == 0
+    assert clean("dag_code") == 2
+    assert column(database, tables.dag_sources.c.digest) == {"replaced lately", "recent", "now"}
+
+    commit(database, Effects(deleted_dags=list(dag())))
+    assert column(database, tables.dag_sources.c.digest) == set()
+    commit(database, Effects(dags=dag(active=True)))
+    found("d", "never edited", 1)
+    assert clean("dag_code") == 0
+
+
 def test_only_the_token_of_an_api_server_that_is_gone_is_deleted(database):
     for name in ("api on gone", "made by hand"):
         database.call(tokens.issue, tokens.TokenKind.API, token_id=name)

@@ -30,7 +30,7 @@ def clean(
     ],
     tables: Annotated[
         str, typer.Option("--tables", "-t", metavar="NAME,...", help="What to delete.")
-    ] = "dag_run,dag_version,asset_event",
+    ] = "dag_run,dag_version,dag_code,asset_event",
     dag_ids: Annotated[
         str | None, typer.Option(metavar="DAG_ID,...", help="Only of these DAGs.")
     ] = None,
@@ -45,7 +45,7 @@ def clean(
     yes: Yes = False,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Delete old runs with their logs, old asset events and unused DAG versions."""
+    """Delete old runs with their logs, old asset events, unused DAG versions and old sources."""
     import asyncio
 
     from tradewind_services.api.cleaning import delete_expired

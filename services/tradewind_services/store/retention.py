@@ -24,6 +24,7 @@ from tradewind_services.store.tables import (
     asset_events,
     asset_updates,
     backfills,
+    dag_sources,
     dag_versions,
     dags,
     runs,
@@ -92,6 +93,19 @@ def _version_is_unused(scope: Scope) -> ColumnElement[bool]:
     )
 
 
+def _source_is_expired(scope: Scope) -> ColumnElement[bool]:
+    """A version's age counts from the edit that replaced it, if there was one."""
+    source, later = dag_sources.c, dag_sources.alias("later").c
+    is_replaced = _is_followed(
+        later.number,
+        later.dag_id == source.dag_id,
+        later.number > source.number,
+        later.found_at < scope.before,
+    )
+    is_gone = ~exists().where(dags.c.dag_id == source.dag_id, dags.c.active)
+    return scope.covers(source.dag_id) & (source.found_at < scope.before) & (is_replaced | is_gone)
+
+
 def _event_is_expired(scope: Scope) -> ColumnElement[bool]:
     event, later = asset_events.c, asset_events.alias("later").c
     is_same_asset = (later.team == event.team) & (later.name == event.name)
@@ -115,6 +129,7 @@ class Kind:
 KINDS = {
     "dag_run": Kind("run", runs, _run_is_expired),
     "dag_version": Kind("DAG version", dag_versions, _version_is_unused),
+    "dag_code": Kind("earlier source", dag_sources, _source_is_expired),
     "asset_event": Kind("asset event", asset_events, _event_is_expired),
 }
 
