@@ -30,7 +30,7 @@ def upgrade() -> None:
 
 
 def _label_current_versions() -> None:
-    """Labels now hold display names and aliases, and a DAG that is not edited is never rewritten."""
+    """Labels gained display names and aliases, and are written only when a DAG changes."""
     connection = op.get_bind()
     current = sa.text(
         "SELECT dag_id, version, spec FROM dags JOIN dag_versions USING (dag_id, version)"
