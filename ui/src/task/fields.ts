@@ -1,6 +1,6 @@
 /** A task's rendered fields, each in the language that its operator names. */
 
-import { membersOf, prettyJson } from "@/data/json";
+import { inside, membersOf, prettyJson } from "@/data/json";
 
 export interface RenderedField {
   name: string;
@@ -26,12 +26,6 @@ function shown(name: string, json: string, renderer: string): RenderedField {
     Array.isArray(value) && value.length > 0 && value.every((each) => typeof each === "string");
   if (isScript && language === "sql") return { name, code: value.join("\n\n"), language };
   return { name, code: prettyJson(json), language: "json" };
-}
-
-function inside(json: string | undefined, path: readonly string[]): string | undefined {
-  const [key, ...rest] = path;
-  if (key === undefined || json === undefined) return json;
-  return json.startsWith("{") ? inside(membersOf(json).get(key), rest) : undefined;
 }
 
 /** A renderer for a dotted path, such as `configuration.query.query`, adds that part after its field. */

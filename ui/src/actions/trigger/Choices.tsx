@@ -1,12 +1,12 @@
+import { itemsOf } from "@/data/json";
 import { Checkbox, useFieldControl } from "@/kit/fields";
 import styles from "../actions.module.css";
-import type { ParamField } from "./params";
+import { asOffered, type ParamField } from "./params";
 
 /** A list whose items come from some options. Items that are not among them stay in it. */
 export function Choices(props: { field: ParamField; json: string; onChange(json: string): void }) {
   const { field, json, onChange } = props;
-  const value: unknown = JSON.parse(json);
-  const chosen = Array.isArray(value) ? value.map((item) => JSON.stringify(item)) : [];
+  const chosen = itemsOf(json).map((item) => asOffered(field, item));
   function toggle(item: string, isOn: boolean) {
     const items = isOn ? [...chosen, item] : chosen.filter((each) => each !== item);
     onChange(items.length === 0 && field.isNullable ? "null" : `[${items.join(",")}]`);

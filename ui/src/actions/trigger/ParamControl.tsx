@@ -4,7 +4,7 @@ import { toMs } from "@/data/time";
 import { Input, Select, Switch, Textarea } from "@/kit/fields";
 import { DateTimeInput } from "@/kit/Time";
 import { Choices } from "./Choices";
-import type { ParamField } from "./params";
+import { asOffered, type ParamField } from "./params";
 import type { Conf } from "./useConf";
 
 const YES_OR_NO = [
@@ -29,8 +29,7 @@ export function ParamControl({ field, conf }: { field: ParamField; conf: Conf })
     case "choice": {
       const offered = control === "choice" ? options : YES_OR_NO;
       const listed = offered.map((each) => ({ value: each.json, label: each.label }));
-      // The schema's 1.0 is offered as 1.
-      const value = JSON.stringify(JSON.parse(json));
+      const value = asOffered(field, json);
       const others = new Set([...(isNullable && !field.schema.enum ? ["null"] : []), value]);
       for (const other of others) {
         if (!listed.some((each) => each.value === other)) {

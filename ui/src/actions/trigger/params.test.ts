@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { membersOf, objectOf } from "@/data/json";
 import { flawOf, refusedField } from "./flaws";
-import { fieldOf, fromText, toText } from "./params";
+import { asOffered, fieldOf, fromText, toText } from "./params";
 
 const field = (schema: object, defaultJson?: string, name = "p") =>
   fieldOf({ name, description: "", schemaJson: JSON.stringify(schema), defaultJson });
@@ -49,6 +49,13 @@ test.each([
   [{ type: ["null", "integer"], minimum: 1 }, "null", undefined],
 ])("under %j, %s gets: %s", (schema, json, flaw) => {
   expect(flawOf(field(schema), json)).toBe(flaw);
+});
+
+test("a choice is sent as the schema spells it", () => {
+  const schemaJson = '{"enum": [9007199254740993, 1.0]}';
+  const choice = fieldOf({ name: "p", description: "", schemaJson });
+  expect(choice.options.map((each) => each.json)).toEqual(["9007199254740993", "1.0"]);
+  expect(asOffered(choice, "1")).toBe("1.0");
 });
 
 test("a refusal is laid beside the param that it names", () => {

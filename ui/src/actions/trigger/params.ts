@@ -1,6 +1,6 @@
 /** A DAG's params as the fields of a form. Values are JSON text throughout, so none is rounded. */
 
-import { compactJson, prettyJson, unquoted } from "@/data/json";
+import { compactJson, inside, itemsOf, prettyJson, unquoted } from "@/data/json";
 import type { Param } from "@/gen/tradewind/v1/resources_pb";
 
 export type Control =
@@ -51,7 +51,7 @@ export function fieldOf(param: Pick<Param, "name" | "schemaJson" | "defaultJson"
   const schema = object(parsed(param.schemaJson));
   const types = [schema.type].flat().filter((type) => typeof type === "string");
   const preset = parsed(param.defaultJson);
-  const values = list(schema.enum ?? object(schema.items).enum ?? schema.examples);
+  const values = parsed(param.schemaJson) ? offeredBy(param.schemaJson) : [];
   const labels = object(schema.values_display);
   const field: ParamField = {
     name,
@@ -64,12 +64,23 @@ export function fieldOf(param: Pick<Param, "name" | "schemaJson" | "defaultJson"
     control: controlOf(schema, types, preset, values),
     isNullable: types.length > 0 ? types.includes("null") : preset === null,
     defaultJson: preset === undefined ? undefined : compactJson(param.defaultJson ?? ""),
-    options: values.map((value) => {
-      const json = JSON.stringify(value);
-      return { json, label: text(labels[unquoted(json)]) || unquoted(json) };
-    }),
+    options: values.map((json) => ({
+      json,
+      label: text(labels[unquoted(json)]) || unquoted(json),
+    })),
   };
   return field;
+}
+
+function offeredBy(schemaJson: string): string[] {
+  const lists = [["enum"], ["items", "enum"], ["examples"]].map((path) => inside(schemaJson, path));
+  return itemsOf(lists.find(Boolean) ?? "[]");
+}
+
+/** The option that is this value. Python takes 1 and 1.0 for the same. */
+export function asOffered({ options }: ParamField, json: string): string {
+  const plain = (each: string) => each.replace(/^(-?\d+)\.0+$/, "$1");
+  return options.find((each) => plain(each.json) === plain(json))?.json ?? json;
 }
 
 function parsed(json: string | undefined): unknown {
@@ -81,7 +92,7 @@ function parsed(json: string | undefined): unknown {
   }
 }
 
-function controlOf(schema: Schema, types: string[], preset: unknown, values: unknown[]): Control {
+function controlOf(schema: Schema, types: string[], preset: unknown, values: string[]): Control {
   if ("const" in schema) return "fixed";
   if (Array.isArray(schema.enum)) return "choice";
   // With no type in the schema, the default says what is meant.
@@ -94,7 +105,7 @@ function controlOf(schema: Schema, types: string[], preset: unknown, values: unk
     return FORMATS.find((format) => format === schema.format) ?? usual;
   }
   if (kinds.has("array")) {
-    if (values.length > 0 && !values.some(Array.isArray)) return "choices";
+    if (values.length > 0 && !values.some((each) => each.startsWith("["))) return "choices";
     const ofStrings = (object(schema.items).type ?? "string") === "string";
     return ofStrings && list(preset).every((item) => typeof item === "string") ? "lines" : "json";
   }
