@@ -137,8 +137,13 @@ def test_the_trigger_form_refuses_bad_values_and_keeps_step_with_its_json(admin,
 
     code.fill("XY")
     dialog.get_by_label("colour").select_option(label="Leaf green")
-    press(dialog, "Trigger")
+    # As on a busy page, where both clicks of a double click arrive before it is drawn again.
+    dialog.get_by_role("button", name="Trigger").evaluate(
+        """button => [1, 2].forEach(detail => button.dispatchEvent(
+            new MouseEvent("click", {detail, bubbles: true, cancelable: true})))"""
+    )
     expect(header(admin).get_by_text("Success")).to_be_visible()
+    assert len(list(demo.client.list_runs("asks"))) == 1
     conf = {"count": 4, "code": "XY", "colour": "green", "after": None, "account": 2**63 + 1}
     assert json.loads(demo.latest_run("asks").conf_json, parse_float=str) == conf | {"rate": "1.0"}
 

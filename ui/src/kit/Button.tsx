@@ -31,6 +31,11 @@ export function Button({
       type="button"
       {...rest}
       disabled={rest.disabled || busy}
+      // One that can be busy acts, and a double click must not act twice. Its second click may
+      // come before the button is disabled, or after a quick action is over.
+      onClick={(event) =>
+        busy !== undefined && event.detail > 1 ? event.preventDefault() : rest.onClick?.(event)
+      }
       className={clsx(buttonClass({ variant, size }), className)}
     >
       {busy ? <LoaderCircle size={15} className={styles.spin} /> : Icon && <Icon size={15} />}
