@@ -1,10 +1,8 @@
+import { dateOf } from "@/dag/runs";
 import { type Changes, runKey } from "@/data/changes";
-import { toMs } from "@/data/time";
 import type { Run } from "@/gen/tradewind/v1/resources_pb";
 
 export const RUNS_PER_DAG = 14;
-
-const dateOf = (run: Run) => toMs(run.logicalDate ?? run.runAfter ?? 0);
 
 /** The latest runs of these DAGs once the changes are in; the same array if none touches them. */
 export function withChanges(runs: Run[], dagIds: string[], changes: Changes): Run[] {

@@ -1,7 +1,6 @@
 /** The tab's one watch stream. */
 
 import { Code } from "@connectrpc/connect";
-import { useEffect, useEffectEvent } from "react";
 import { RunService } from "@/gen/tradewind/v1/run_service_pb";
 import { Changes } from "./changes";
 import { hasCode, stream } from "./client";
@@ -31,13 +30,6 @@ let resumeToken = "";
 export function listen(listener: Listener): () => void {
   listeners.add(listener);
   return () => void listeners.delete(listener);
-}
-
-/** For state outside the cache. What `useRpc` holds is kept current by its `live` option. */
-export function useChanges(onChanges: (changes: Changes) => void, onReadAgain?: () => void): void {
-  const changed = useEffectEvent(onChanges);
-  const missed = useEffectEvent(() => onReadAgain?.());
-  useEffect(() => listen({ onChanges: changed, onReadAgain: missed }), []);
 }
 
 function deliver() {

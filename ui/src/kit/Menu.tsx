@@ -48,23 +48,6 @@ export function MenuItem({ icon: Icon, danger, disabled, onSelect, children }: I
   );
 }
 
-export function MenuCheckbox(props: {
-  checked: boolean;
-  onChange(checked: boolean): void;
-  children: ReactNode;
-}) {
-  return (
-    <Base.CheckboxItem
-      className={styles.item}
-      checked={props.checked}
-      onCheckedChange={props.onChange}
-    >
-      {props.children}
-      <Base.CheckboxItemIndicator className={styles.tick} render={<Check size={15} />} />
-    </Base.CheckboxItem>
-  );
-}
-
 export function MenuChoices<Value extends string>(props: {
   label: string;
   value: Value;

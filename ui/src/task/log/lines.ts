@@ -67,7 +67,3 @@ export function resumeOffset(lines: readonly Line[]): number {
   const last = lines.at(-1);
   return last ? (last.isWhole ? last.end : last.offset) : 0;
 }
-
-export function lineAt(lines: readonly Line[], offset: number): Line | undefined {
-  return lines.find((line) => line.offset <= offset && offset < line.end);
-}
