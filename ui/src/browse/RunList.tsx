@@ -19,7 +19,7 @@ import { Duration, Time } from "@/kit/Time";
 import { useIsPhone } from "@/kit/useIsPhone";
 import { stateColumn, TwoLines } from "./cells";
 import { Total, useDateFilter, useNoMatch, useOwnerFilter, useStateFilter } from "./filters";
-import { RUN_TYPES, runTypeLabel } from "./runTypes";
+import { RUN_TYPES, runTypeLabel, storedRunTypes } from "./runTypes";
 import { useSelection } from "./useSelection";
 
 const ORDERS = ["logical_date desc", "logical_date", "ended_at desc", "ended_at"] as const;
@@ -44,9 +44,7 @@ export function RunList({ dagId = "" }: { dagId?: string }) {
       backfillId,
       orderBy,
       states: state.states.map(runStateOf),
-      runTypes: RUN_TYPES.filter((type) => types.includes(type.value)).flatMap(
-        (type) => type.stored,
-      ),
+      runTypes: storedRunTypes(types),
       runIdContains: text.trim(),
       logicalDate: dates.logicalDate,
       includeTotalSize: true,

@@ -1,12 +1,17 @@
 /** Filters that live in the query string. Each hook gives its part of a request, and its control. */
 
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { CalendarRange, SearchX } from "lucide-react";
-import { setQuery, useQueryList, useQueryState, useQueryString } from "@/data/location";
+import {
+  setQuery,
+  useQueryList,
+  useQueryState,
+  useQueryString,
+  useQueryTime,
+} from "@/data/location";
 import { useZone } from "@/data/preferences";
 import { type Paged, useRpc } from "@/data/rpc";
 import { counted, formatNumber } from "@/data/text";
-import { formatTime, type Moment, toMs } from "@/data/time";
+import { formatTime, type Moment } from "@/data/time";
 import { DagService } from "@/gen/tradewind/v1/dag_service_pb";
 import { Button } from "@/kit/Button";
 import { Badge, EmptyState } from "@/kit/feedback";
@@ -20,8 +25,6 @@ import { DateTimeInput } from "@/kit/Time";
 
 const KEYS = ["state", "dag", "team", "from", "to", "type", "id", "task", "backfill"];
 const MOST_DAGS = 100;
-// The years 1 to 9999.
-const [EARLIEST, LATEST] = [-62135596800000, 253402300799000];
 
 export function useStateFilter(names: readonly StateName[], key = "state") {
   const [chosen, onChange] = useQueryList(key);
@@ -63,14 +66,9 @@ export function useOwnerFilter(enabled: boolean) {
 }
 
 export function useDateFilter() {
-  const params = useQueryString();
   const zone = useZone();
-  const [earliest, latest] = ["from", "to"].map((key) => {
-    const ms = Date.parse(params.get(key) ?? "");
-    return ms >= EARLIEST && ms <= LATEST ? timestampFromMs(ms) : undefined;
-  });
-  const set = (key: string) => (moment?: Moment) =>
-    setQuery({ [key]: moment && new Date(toMs(moment)).toISOString() });
+  const [from, to] = [useQueryTime("from"), useQueryTime("to")];
+  const [earliest, latest] = [from.value, to.value];
   const day = (moment?: Moment) => (moment ? formatTime(moment, zone, "date") : "…");
   const isOn = Boolean(earliest || latest);
   const trigger = (
@@ -81,10 +79,10 @@ export function useDateFilter() {
     control: (
       <Popover label="Logical dates" trigger={trigger}>
         <Field label="Logical date from">
-          <DateTimeInput value={earliest} onChange={set("from")} />
+          <DateTimeInput {...from} />
         </Field>
         <Field label="Until" hint={`In ${zone}.`}>
-          <DateTimeInput value={latest} onChange={set("to")} />
+          <DateTimeInput {...to} />
         </Field>
         {isOn && (
           <Button size="small" onClick={() => setQuery({ from: "", to: "" })}>

@@ -9,3 +9,8 @@ export const RUN_TYPES = [
 export function runTypeLabel(runType: string): string {
   return RUN_TYPES.find((type) => type.stored.includes(runType))?.label ?? runType;
 }
+
+/** What to ask the server for, given the values that were chosen. */
+export function storedRunTypes(chosen: readonly string[]): string[] {
+  return RUN_TYPES.filter((type) => chosen.includes(type.value)).flatMap((type) => type.stored);
+}

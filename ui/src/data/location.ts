@@ -2,6 +2,7 @@ import { useCallback, useMemo } from "react";
 import { useParams } from "wouter";
 import { navigate, usePathname, useSearch } from "wouter/use-browser-location";
 import { decodeSegment, type Query, withQuery } from "./addresses";
+import { type Moment, readInstant, toMs } from "./time";
 
 export { navigate };
 
@@ -54,4 +55,11 @@ export function useQueryList(key: string): [string[], (values: readonly string[]
   const params = useQueryString();
   const set = useCallback((values: readonly string[]) => setQuery({ [key]: values }), [key]);
   return [useMemo(() => params.getAll(key), [params, key]), set];
+}
+
+/** A time in the query string, as the props of a `DateTimeInput`. */
+export function useQueryTime(key: string) {
+  const [text, set] = useQueryState(key);
+  const onChange = (moment?: Moment) => set(moment ? new Date(toMs(moment)).toISOString() : "");
+  return { value: readInstant(text), onChange };
 }

@@ -7,6 +7,7 @@ import {
   formatTime,
   HOUR,
   parseTime,
+  readInstant,
   withTimesIn,
 } from "./time";
 
@@ -47,4 +48,11 @@ test("times in a sentence move to the zone, and those in run ids do not", () => 
   expect(withTimesIn(`Due at ${time}, held by manual__${time}.`, "Asia/Tokyo")).toBe(
     `Due at 2024-01-01 09:00:00, held by manual__${time}.`,
   );
+});
+
+test("a time in an address that the API cannot take is left out", () => {
+  expect(readInstant("1970-01-01T01:01:00+01:00")?.seconds).toBe(60n);
+  for (const text of ["", "soon", "+020000-01-01T00:00:00Z"]) {
+    expect(readInstant(text)).toBeUndefined();
+  }
 });

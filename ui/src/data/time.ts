@@ -1,6 +1,11 @@
 /** Times and durations as text. Inside the UI both are milliseconds. */
 
-import { type Duration, type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
+import {
+  type Duration,
+  type Timestamp,
+  timestampFromMs,
+  timestampMs,
+} from "@bufbuild/protobuf/wkt";
 import { fromAbsolute, parseDateTime, toCalendarDateTime } from "@internationalized/date";
 
 export type Moment = Timestamp | Date | number;
@@ -42,6 +47,13 @@ export function parseTime(text: string, zone: string): number | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** An instant in an address, if it is one that the API takes. */
+export function readInstant(text: string): Timestamp | undefined {
+  const ms = Date.parse(text);
+  const year = new Date(ms).getUTCFullYear();
+  return year >= 1 && year <= 9999 ? timestampFromMs(ms) : undefined;
 }
 
 /** Such as `340ms`, `4.2s`, `3m 05s` or `2d 4h`. */

@@ -1,13 +1,11 @@
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { SearchX } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { dagAddress } from "@/data/addresses";
 import { prettyJson } from "@/data/json";
-import { setQuery, useQueryString } from "@/data/location";
+import { setQuery, useQueryString, useQueryTime } from "@/data/location";
 import { useZone } from "@/data/preferences";
 import { usePagedRpc } from "@/data/rpc";
-import { toMs } from "@/data/time";
 import { type AuditEvent, AuditService } from "@/gen/tradewind/v1/audit_service_pb";
 import { Button } from "@/kit/Button";
 import { Code } from "@/kit/Code";
@@ -118,10 +116,7 @@ export function Audit() {
     value: query.get(key) ?? "",
     onChange: (value: string) => setQuery({ [key]: value }),
   });
-  function time(key: string) {
-    const ms = Date.parse(text(key));
-    return Number.isNaN(ms) ? undefined : timestampFromMs(ms);
-  }
+  const bounds = { since: useQueryTime("since"), until: useQueryTime("until") };
   const request = {
     actor: text("actor"),
     actions: text("action") ? text("action").split(/\s*,\s*/) : [],
@@ -129,8 +124,8 @@ export function Audit() {
     team: text("team"),
     address: text("address"),
     onlyDenied: query.has("denied"),
-    since: time("since"),
-    until: time("until"),
+    since: bounds.since.value,
+    until: bounds.until.value,
   };
   const rows = usePagedRpc(AuditService.method.listAuditEvents, request, (r) => r.auditEvents);
   const isFiltered = FILTERS.some((key) => query.has(key));
@@ -150,10 +145,7 @@ export function Audit() {
         <Popover label="Period" trigger={period}>
           {(["since", "until"] as const).map((key) => (
             <Field key={key} label={key === "since" ? "From" : "Until"} hint={zone}>
-              <DateTimeInput
-                value={request[key]}
-                onChange={(at) => setQuery({ [key]: at && new Date(toMs(at)).toISOString() })}
-              />
+              <DateTimeInput {...bounds[key]} />
             </Field>
           ))}
         </Popover>

@@ -1,10 +1,16 @@
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { CalendarRange } from "lucide-react";
 import { useMemo } from "react";
-import { setQuery, useQueryList, useQueryState, useQueryString } from "@/data/location";
+import { RUN_TYPES, storedRunTypes } from "@/browse/runTypes";
+import {
+  setQuery,
+  useQueryList,
+  useQueryState,
+  useQueryString,
+  useQueryTime,
+} from "@/data/location";
 import { useZone } from "@/data/preferences";
 import { usePagedRpc } from "@/data/rpc";
-import { formatTime, toMs } from "@/data/time";
+import { formatTime } from "@/data/time";
 import type { Dag } from "@/gen/tradewind/v1/resources_pb";
 import { RunService } from "@/gen/tradewind/v1/run_service_pb";
 import { Button } from "@/kit/Button";
@@ -26,27 +32,15 @@ const STATE_OPTIONS = RUN_STATE_NAMES.map((value) => ({
   label: STATES[value].label,
   icon: <StateIcon state={value} decorative />,
 }));
-const TYPE_OPTIONS = [
-  { value: "scheduled", label: "Scheduled" },
-  { value: "manual", label: "Manual" },
-  { value: "backfill", label: "Backfill" },
-  { value: "asset_triggered", label: "Asset triggered" },
-];
 const RUN_FILTERS = ["state", "type", "from", "until"];
-
-function useMoment(key: string) {
-  const ms = Date.parse(useQueryString().get(key) ?? "");
-  const year = new Date(ms).getUTCFullYear();
-  return year >= 1 && year <= 9999 ? timestampFromMs(ms) : undefined;
-}
 
 export function useGridRuns(dagId: string) {
   const query = useQueryString();
-  const [earliest, latest] = [useMoment("from"), useMoment("until")];
+  const [earliest, latest] = [useQueryTime("from").value, useQueryTime("until").value];
   const request = {
     dagId,
     states: query.getAll("state").map(runStateOf).filter(Boolean),
-    runTypes: query.getAll("type"),
+    runTypes: storedRunTypes(query.getAll("type")),
     // Left out if open, so that the graph and the Gantt share the answer.
     logicalDate: (earliest ?? latest) && { earliest, latest },
   };
@@ -75,7 +69,7 @@ export function GridView({ dag }: { dag: Dag }) {
           onChange={setStates}
           options={STATE_OPTIONS}
         />
-        <MultiSelect label="Type" values={types} onChange={setTypes} options={TYPE_OPTIONS} />
+        <MultiSelect label="Type" values={types} onChange={setTypes} options={RUN_TYPES} />
         <Dates />
         <Checkbox
           label="Failed tasks only"
@@ -114,9 +108,9 @@ export function GridView({ dag }: { dag: Dag }) {
 
 function Dates() {
   const zone = useZone();
-  const bounds = { from: useMoment("from"), until: useMoment("until") };
+  const bounds = { from: useQueryTime("from"), until: useQueryTime("until") };
   const [first, last] = [bounds.from, bounds.until].map(
-    (each) => each && formatTime(each, zone, "date"),
+    ({ value }) => value && formatTime(value, zone, "date"),
   );
   const label =
     first && last
@@ -128,10 +122,7 @@ function Dates() {
     <Popover label="Dates" trigger={<Button icon={CalendarRange}>{label ?? "Dates"}</Button>}>
       {(["from", "until"] as const).map((key) => (
         <Field key={key} label={key === "from" ? "From" : "Until"} hint={`Logical date, ${zone}`}>
-          <DateTimeInput
-            value={bounds[key]}
-            onChange={(value) => setQuery({ [key]: value && new Date(toMs(value)).toISOString() })}
-          />
+          <DateTimeInput {...bounds[key]} />
         </Field>
       ))}
     </Popover>
