@@ -11,6 +11,7 @@ from tradewind_services.engine.effects import Effects
 from tradewind_services.engine.records import AttemptRecord, PoolRecord, RunRecord
 from tradewind_services.scheduler.term import Term
 from tradewind_services.store import recall
+from tradewind_services.store.database import DatabaseError
 from tradewind_services.store.leadership import DeposedError, Leadership, leader_address
 from tradewind_services.store.refusals import RefusedError
 
@@ -54,6 +55,24 @@ def test_a_deposed_leader_writes_nothing(database):
 
     asyncio.run(two_leaders())
     assert pool_names(database) == {"default_pool", "new"}
+
+
+@pytest.mark.parametrize(("code", "is_of_row"), [("XX000", False), ("XX001", True)])
+def test_a_servers_own_trouble_is_blamed_on_no_row(database, code, is_of_row):
+    trouble = f"""
+        CREATE FUNCTION trouble() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN RAISE SQLSTATE ''{code}''; END';
+        CREATE TRIGGER trouble BEFORE INSERT ON pools FOR EACH ROW EXECUTE FUNCTION trouble()
+    """
+    database.call(lambda connection: connection.exec_driver_sql(trouble))
+    try:
+        with pytest.raises(DatabaseError) as raised:
+            commit(database, new_pool("fine"))
+    finally:
+        database.call(
+            lambda connection: connection.exec_driver_sql("DROP FUNCTION trouble CASCADE")
+        )
+    assert isinstance(raised.value, RefusedError) == is_of_row
 
 
 def test_a_batch_is_written_whole_or_not_at_all(database):

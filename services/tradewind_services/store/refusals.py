@@ -16,7 +16,8 @@ TryOut = Callable[[Writes], Awaitable[None]]
 
 # The classes of SQLSTATE that a row can cause: one row twice, a bad value, a constraint, one of
 # Postgres's limits, a trigger's exception, and a damaged page. All others pass, or hit every row.
-_OF_ROWS = ("21", "22", "23", "54", "P0", "XX")
+# Among them is XX000, by which poolers and hosted servers report their own troubles.
+_OF_ROWS = ("21", "22", "23", "54", "P0", "XX001", "XX002")
 
 
 class RefusedError(DatabaseError):
