@@ -11,6 +11,7 @@ import sys
 
 # It keeps the interpreter's lock, which the fork then holds too.
 _fork = ctypes.PyDLL(None, use_errno=True).fork
+_DEBIANS_SITECUSTOMIZE = f"{os.path.dirname(os.__file__)}/sitecustomize.py"
 
 
 def bare_fork() -> int:
@@ -24,6 +25,8 @@ def bare_fork() -> int:
 
 def has_foreign_modules() -> bool:
     """Ask before the SDK is imported. A tracer that starts with Python may have hooks."""
-    own = ("_", "tradewind", "sitecustomize")
     packages = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
-    return any(not name.startswith(own) for name in packages)
+    # Debian puts one beside the standard library. All that it does is import another module.
+    if getattr(sys.modules.get("sitecustomize"), "__file__", None) == _DEBIANS_SITECUSTOMIZE:
+        packages.remove("sitecustomize")
+    return any(not name.startswith(("_", "tradewind")) for name in packages)

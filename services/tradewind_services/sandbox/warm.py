@@ -56,7 +56,7 @@ def run_warm_process(
         signals = _open_signals(signal.SIGCHLD, _ORPHANED_SIGNAL)
         prctl(processes.PR_SET_PDEATHSIG, int(_ORPHANED_SIGNAL))
         _prepare_for_children(control_fd)
-        fork = os.fork if needs_hooks or libraries.preloaded else bare_fork
+        fork = os.fork if needs_hooks or libraries.preloaded or not is_alone() else bare_fork
         _WarmProcess(watchdog_pid, control_fd, signals, held_fds, fork).serve()
     except (BrokenPipeError, ConnectionResetError):
         pass
