@@ -88,6 +88,7 @@ def open_sandbox(settings):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("TRADEWIND_TOKEN", "a credential")
             patch.setenv("tradewind_database_url", "a credential")
+            patch.setenv("AIRFLOW_VAR_IN_ENV", "there")
             loop.run(sandbox.__aenter__())
         yield loop, sandbox
         loop.run(sandbox.__aexit__())

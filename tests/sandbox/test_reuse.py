@@ -1,9 +1,11 @@
 """Attempts that share a process keep the guarantees, and see nothing of each other's state."""
 
 import json
+import math
 import os
 import subprocess
 import textwrap
+import time
 from datetime import timedelta
 from itertools import count
 
@@ -25,7 +27,14 @@ numbers = count()
 
 @pytest.fixture(scope="module")
 def settings():
-    return Settings(isolation=" Reuse", parallelism=4, task_memory_mb=2000, reuse_memory_mb=150)
+    # Attempts would move to another warm process, once that had their imports.
+    return Settings(
+        isolation=" Reuse",
+        parallelism=4,
+        task_memory_mb=2000,
+        reuse_memory_mb=150,
+        never_preload=["*"],
+    )
 
 
 def start(bench, code, task_id="code", run_id="r", team="", **fields):
@@ -112,6 +121,32 @@ def test_what_an_attempt_changes_is_put_back(bench):
     assert "INFO heard" in output(bench, "import logging; logging.info('heard')")
     draw = "import random; print(random.random()); random.seed(1)"
     assert len({output(bench, draw) for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "look"),
+    [
+        (
+            "import asyncio; asyncio.run(asyncio.sleep(0))",
+            "import asyncio; asyncio.get_event_loop().close()",
+        ),
+        (
+            "import multiprocessing as m; m.get_context()",
+            "import multiprocessing as m; m.set_start_method('fork')",
+        ),
+        (
+            "import locale as l; l.setlocale(l.LC_TIME, 'C.UTF-8')",
+            "import locale as l; assert l.setlocale(l.LC_TIME) == 'C'",
+        ),
+        ("import gc; gc.disable()", "import gc; assert gc.isenabled()"),
+        (
+            "import logging.config as c; c.dictConfig({'version': 1})",
+            "import logging; assert not logging.getLogger('tradewind.sdk.variables').disabled",
+        ),
+    ],
+)
+def test_the_standard_library_starts_each_attempt_as_in_a_fresh_process(bench, change, look):
+    assert output(bench, f"{change}; {PID}") == output(bench, f"{look}; {PID}").splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -227,6 +262,18 @@ def test_a_file_is_executed_once_for_a_run_and_again_for_a_task_that_repeats(ben
     assert logs == ["loading\n1", "loading\n1", "2", "2", "3", "loading\n1"]
 
 
+def test_no_task_sees_what_another_did_to_its_params(bench):
+    several(bench)
+    file = bench.root / "tasks.py"
+    file.write_text(file.read_text().replace('DAG("d",', 'DAG("d", params={"x": {"y": []}},'))
+    code = """
+        from airflow.sdk import get_current_context
+        print(items := get_current_context()["params"]["x"]["y"])
+        items.append(1)
+    """
+    assert [output(bench, code, task_id=name) for name in "ab"] == ["loading\n[]", "[]"]
+
+
 def test_no_task_sees_the_rendered_fields_of_another(bench):
     several(bench)
     assert "Running echo r\n" in output(bench, "", task_id="shell")
@@ -241,6 +288,9 @@ def test_no_task_sees_the_rendered_fields_of_another(bench):
         ("import os; os.environ['SET'] = 'yes'", "os.environ['SET']", "yes"),
         ("import sys; sys.path.append('/more')", "sys.path.count('/more')", "1"),
         ("import airflow.sdk as s; x = s.get_parsing_context().dag_id", "helper.x", "d"),
+        ("import random; random.seed(1)", "helper.random.randrange(1000)", "137"),
+        ("import decimal; decimal.getcontext().prec = 3", "helper.decimal.Decimal(1) / 3", "0.333"),
+        ("from airflow.sdk import Variable; x = Variable.get('in_env')", "helper.x", "there"),
     ],
 )
 def test_a_file_that_depends_on_its_attempt_is_executed_for_each(bench, helper, code, expected):
@@ -248,6 +298,17 @@ def test_a_file_that_depends_on_its_attempt_is_executed_for_each(bench, helper, 
     logs = [output(bench, f"print({code}, os.getpid())", task_id=name) for name in "ab"]
     assert logs[0] == logs[1]
     assert logs[0].startswith(f"loading\n{expected} ")
+
+
+def test_a_module_starts_anew_although_a_plugin_keeps_its_package(bench):
+    for name in ("plugins/mine.py", "common/__init__.py", "common/state.py"):
+        (bench.root / name).parent.mkdir(exist_ok=True)
+        (bench.root / name).write_text("import common  # Plugin\nseen = []")
+    several(bench, "from common import state")
+    code = "import common.state; common.state.seen.append(1); print(len(helper.state.seen))"
+    order = [("r", "a"), ("s", "a"), ("r", "b")]
+    logs = [output(bench, code, run_id=run, task_id=task) for run, task in order]
+    assert logs == ["loading\n1", "loading\n1", "2"]
 
 
 def test_a_file_that_can_be_executed_only_once_gets_a_new_process(bench):
@@ -295,18 +356,25 @@ def test_attempts_that_need_each_other_all_get_to_run(bench):
     assert {bench.result(each).outcome for each in together} == {pb.OUTCOME_SUCCESS}
 
 
-def test_an_attempt_can_be_stopped_while_it_waits_for_its_turn(bench):
-    bench.sandbox.turns._blocking_share = 0
-    messages = [assignment(f"crowd{n}", "while True: pass") for n in range(os.cpu_count() + 3)]
+@pytest.mark.parametrize("outcome", [pb.OUTCOME_STOPPED, pb.OUTCOME_LOST])
+def test_an_attempt_that_is_given_up_while_it_waits_never_starts(bench, monkeypatch, outcome):
+    pid, sandbox = output(bench, PID), bench.sandbox
+    monkeypatch.setattr(sandbox.turns, "width", 0)
+    sandbox.turns._blocking_share = 0
 
-    def start_and_stop():
-        for message in messages:
-            bench.runner.start(message, bench.roots)
-        for message in messages:
-            bench.runner.stop(message.attempt_id, "It was cleared.")
+    def start_and_give_up():
+        bench.runner.start(assignment("waits", "print('ran')"), bench.roots)
+        if outcome == pb.OUTCOME_STOPPED:
+            bench.runner.stop("waits", "It was cleared.")
+        else:
+            # The lease lapses and is renewed, both unseen by the watchdog.
+            sandbox._deadline = time.clock_gettime(time.CLOCK_BOOTTIME) - 1
+            sandbox.hold_until(math.inf)
 
-    bench.call(start_and_stop)
-    assert {bench.result(each.attempt_id).outcome for each in messages} == {pb.OUTCOME_STOPPED}
+    bench.call(start_and_give_up)
+    assert bench.result("waits").outcome == outcome
+    assert bench.logs["waits"].startswith(b"[tradewind]")
+    assert output(bench, PID) == pid
 
 
 def test_an_attempt_goes_elsewhere_if_its_process_cannot_be_put_back(bench):

@@ -16,6 +16,7 @@ TIMEOUT_GRACE_SECONDS = 5.0
 CALLBACK_SECONDS = 300.0
 _MAX_REASON_LENGTH = 2000
 _IDLE = Ending("became idle", is_normal=True)
+_NEVER_STARTED = Ending("was not started, because its executor's lease lapsed", lost=True)
 
 _OWN_OUTCOMES = frozenset(
     {
@@ -129,17 +130,23 @@ class ReusingAttempt(Attempt):
     _has_blocked = True
 
     def stop(self, reason: str, outcome: "pb.Outcome.ValueType", grace_seconds: float) -> None:
-        self._sandbox.turns.hurry(self)
         super().stop(reason, outcome, grace_seconds)
+        self._sandbox.turns.hurry(self)
 
     def _launch(self, sandbox: Sandbox, job: Job) -> None:
         self._sandbox, self._job = sandbox, job
+        if not self._fresh_starts:
+            self._lease = sandbox.lease_number
         job.is_reused = True
         sandbox.turns.join(self)
 
     def take_turn(self) -> None:
         self.started_ns = time.time_ns()
-        super()._launch(self._sandbox, self._job)
+        # If it was given up while it waited, another attempt may be running in its place.
+        if self._was_signalled or self._lease != self._sandbox.lease_number:
+            self._loop.call_soon(self.on_end, _NEVER_STARTED)
+        else:
+            super()._launch(self._sandbox, self._job)
 
     def _start_child(self) -> Child:
         process = self._process = self._sandbox.start_reused(

@@ -59,6 +59,7 @@ class Sandbox:
         self._interpreters: dict[str, _Interpreter] = {}
         self._generations = itertools.count()
         self._deadline = math.inf
+        self._lapses = 0
         self._keepers: dict[Tree, asyncio.Task[None]] = {}
         self._closing = asyncio.Event()
         self._resources = ExitStack()
@@ -124,9 +125,17 @@ class Sandbox:
 
     def hold_until(self, deadline: float) -> None:
         """Have every child killed at this time of CLOCK_BOOTTIME, whatever becomes of the owner."""
-        self._deadline = deadline
+        self._lapses, self._deadline = self.lease_number, deadline
         for tree in self._keepers:
             tree.set_deadline(deadline)
+
+    @property
+    def lease_number(self) -> int:
+        """It rises whenever the time given to `hold_until` passes."""
+        return self._lapses + self._has_lapsed()
+
+    def _has_lapsed(self) -> bool:
+        return self._deadline <= time.clock_gettime(time.CLOCK_BOOTTIME)
 
     def packages_stamp(self, environment: str) -> tuple[int, ...]:
         """Differs from what it was once a package has been installed there, or removed."""
@@ -183,9 +192,8 @@ class Sandbox:
                 await self._closing.wait()
         del self._keepers[tree]
         # With no lease, the next tree would be killed at once. The next job starts one.
-        has_time = self._deadline > time.clock_gettime(time.CLOCK_BOOTTIME)
         is_default = interpreter is self._interpreters[self._default_environment]
-        if tree is interpreter.plain and is_default and has_time:
+        if tree is interpreter.plain and is_default and not self._has_lapsed():
             with suppress(OSError):
                 self._plain_tree(interpreter)
 

@@ -120,9 +120,13 @@ def params_of_run(dag_params: Any, task_params: Any, conf: Mapping[str, Any]) ->
                 param.check(name, NOTSET)
         elif name not in of_dag or param.schema != of_dag.get_param(name).schema:
             param.check(name, conf[name])
-    values = {name: param.value for name, param in merged.items()} | dict(conf)
-    # A task that edits its params must not edit its run's conf.
-    return {k: copy.copy(v) if isinstance(v, list | dict) else v for k, v in values.items()}
+    # A task that edits its params must edit neither its DAG, which may be reused, nor its conf.
+    values = {name: _own(param.value) for name, param in merged.items()}
+    return values | {k: copy.copy(v) if isinstance(v, list | dict) else v for k, v in conf.items()}
+
+
+def _own(value: Any) -> Any:
+    return copy.deepcopy(value) if isinstance(value, list | dict) else value
 
 
 class DagParam(Resolvable):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tradewind.connections import parse_connection
+from tradewind.sdk import scope
 from tradewind.sdk.configuration import conf
 from tradewind.sdk.exceptions import AirflowConfigException
 from tradewind.sdk.imports import import_string
@@ -82,6 +83,8 @@ class LocalFilesystemBackend(BaseSecretsBackend):
 
 def search_backends(look_up: Callable[[BaseSecretsBackend], T | None]) -> Iterator[T]:
     """What the configured backend has, then the environment. One that raises is passed over."""
+    if scope.current_file:
+        scope.spoils_load = True
     for backend in load_backends():
         try:
             found = look_up(backend)

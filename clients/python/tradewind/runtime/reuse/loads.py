@@ -1,6 +1,7 @@
 """Executions of DAG files, each kept for further tasks of the run that it was made for."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.machinery import EXTENSION_SUFFIXES
 from types import ModuleType
@@ -37,6 +38,8 @@ class Loads:
         self._tasks -= load.tasks
         if assignment.task_id in load.used_task_ids:
             return None
+        for package, name, module in _in_lasting_packages(load.modules):
+            package[name] = module
         sys.modules.update(load.modules)
         return load
 
@@ -55,6 +58,25 @@ class Loads:
         found = {name: sys.modules[name] for name in new if _is_users(name)}
         self._lasting_names = sys.modules.keys() - found.keys() - known.keys()
         return found
+
+
+def forget_modules(modules: dict[str, ModuleType]) -> None:
+    """The next import of each executes it again."""
+    for name in modules:
+        sys.modules.pop(name, None)
+    for package, name, module in _in_lasting_packages(modules):
+        if package.get(name) is module:
+            del package[name]
+
+
+def _in_lasting_packages(
+    modules: dict[str, ModuleType],
+) -> Iterator[tuple[dict[str, object], str, ModuleType]]:
+    """A package that a plugin has imported stays, and `from package import name` looks in it."""
+    for full_name, module in modules.items():
+        package, _, name = full_name.rpartition(".")
+        if package in sys.modules:
+            yield vars(sys.modules[package]), name, module
 
 
 def _is_users(name: str) -> bool:

@@ -19,8 +19,8 @@ from tradewind.runtime.assignments import flush_output, load_dag, load_extension
 from tradewind.runtime.bundle import Bundle
 from tradewind.runtime.libraries import ImportWatch, reseed_libraries
 from tradewind.runtime.link import Link
-from tradewind.runtime.reuse.loads import Load, Loads
-from tradewind.runtime.reuse.state import ProcessState
+from tradewind.runtime.reuse.loads import Load, Loads, forget_modules
+from tradewind.runtime.reuse.state import ProcessState, random_states
 from tradewind.sdk import policies, scope
 from tradewind.sdk.context import set_current_context
 from tradewind.sdk.dag import DAG
@@ -89,7 +89,7 @@ class ReusedProcess:
 
     def _execute_file(self, job: Job) -> Load:
         scope.forget_file()
-        asked = self._link.exchanges
+        asked, seeds = self._link.exchanges, random_states()
         try:
             dag = load_dag(self._bundle, job.file, job.assignment.run.dag_id, self._is_extended)
         except Exception:
@@ -97,7 +97,13 @@ class ReusedProcess:
                 raise
             # It may only mind being executed twice, as one does that registers a metric.
             self._imports.start_afresh(is_unfit=False)
-        if self._link.exchanges != asked or not self._state.is_unchanged():
+        # The next attempt would find none of this as the file has left it.
+        if (
+            self._link.exchanges != asked
+            or not self._state.is_unchanged()
+            or random_states() != seeds
+            or contextvars.copy_context()
+        ):
             scope.spoils_load = True
         name = self._bundle.module_name
         modules = {name: sys.modules[name]} if name in sys.modules else {}
@@ -137,8 +143,7 @@ class ReusedProcess:
         operator, before = self._operator
         operator.__dict__ = before
         imported_by_task = self._loads.users_modules(self._modules)
-        for name in (*self._modules, *imported_by_task):
-            sys.modules.pop(name, None)
+        forget_modules(self._modules | imported_by_task)
         if not (scope.spoils_load or imported_by_task):
             self._loads.keep(job.assignment, self._load)
         scope.spoils_load = False

@@ -5,8 +5,11 @@ It runs after every attempt, so each look is one cheap call.
 
 import _signal  # type: ignore[import-not-found]
 import ctypes
+import gc
+import locale
 import logging
 import os
+import random
 import resource
 import socket
 import sys
@@ -29,6 +32,8 @@ _flush_c_streams = partial(ctypes.CDLL(None).fflush, None)
 _variables: dict[bytes, bytes] = vars(os.environ)["_data"]
 # A weak reference to each handler that exists.
 _handlers: list[object] = vars(logging)["_handlerList"]
+# `dictConfig` and `fileConfig` disable every logger that they do not name, and so this one.
+_bystander = logging.getLogger(__name__)
 
 
 class _Part(NamedTuple):
@@ -78,6 +83,21 @@ def _write_filters(saved: list[Any]) -> None:
     warnings.filters[:] = saved  # type: ignore[index]
 
 
+def _read_start_method() -> str | None:
+    """It can be chosen only once, and only before its first use."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing.get_start_method(allow_none=True) if multiprocessing else None
+
+
+def _write_start_method(saved: str | None) -> None:
+    sys.modules["multiprocessing"].set_start_method(saved, force=True)
+
+
+def _write_all_disabled(saved: bool) -> None:
+    for logger in _named_loggers():
+        logger.disabled = saved
+
+
 def _logger_parts(logger: logging.Logger) -> list[_Part]:
     level = _Part(partial(getattr, logger, "level"), logger.setLevel)
     flags = (_attribute(logger, name) for name in ("disabled", "propagate"))
@@ -90,10 +110,14 @@ _PARTS = [
     _Part(_read_umask, os.umask),
     _Part(lambda: sys.path, _write_path, copy),
     _Part(lambda: [*map(_signal.getsignal, _SIGNALS)], _write_signal_handlers),
+    _Part(partial(locale.setlocale, locale.LC_ALL), partial(locale.setlocale, locale.LC_ALL)),
+    _Part(gc.isenabled, lambda is_on: gc.enable() if is_on else gc.disable()),
     _Part(sys.getrecursionlimit, sys.setrecursionlimit),
     _Part(socket.getdefaulttimeout, socket.setdefaulttimeout),
     _Part(lambda: warnings.filters, _write_filters, copy),
     _Part(lambda: logging.root.manager.disable, logging.disable),
+    _Part(lambda: _bystander.disabled, _write_all_disabled),
+    _Part(_read_start_method, _write_start_method),
     _content(sys, "argv"),
     _content(conf, "_assigned", deepcopy),
     _attribute(tempfile, "tempdir"),
@@ -116,6 +140,25 @@ def _read_lasting() -> tuple[object, ...]:
         _signal.pthread_sigmask(_signal.SIG_BLOCK, ()),
         *(sys.gettrace(), sys.getprofile(), os.environ is _environment),
     )
+
+
+def random_states() -> list[object]:
+    """Differs from what it was once code has seeded a generator that each attempt seeds anew."""
+    states: list[object] = [random.getstate()]
+    if numpy_random := sys.modules.get("numpy.random"):
+        import pickle
+
+        # It holds an array, which `==` cannot compare.
+        states.append(pickle.dumps(numpy_random.get_state(legacy=False)))
+    if torch := sys.modules.get("torch"):
+        states.append(torch.default_generator.initial_seed())
+    return states
+
+
+def _forget_event_loop() -> None:
+    """Once `asyncio.run` has been called, `get_event_loop` raises instead of making a loop."""
+    if policy := getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None):
+        vars(policy._local).clear()
 
 
 def _named_loggers() -> list[logging.Logger]:
@@ -145,6 +188,7 @@ class ProcessState:
                 write(value)
         if _handlers != self._handlers:
             self._remove_handlers()
+        _forget_event_loop()
 
     def is_whole(self) -> bool:
         """Whether nothing has changed that `restore` cannot undo."""
