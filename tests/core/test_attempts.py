@@ -334,17 +334,19 @@ def test_a_map_past_max_map_length_fails_its_source(folder):
     assert "MAX_MAP_LENGTH" in folder.run(conf={"n": 1025}).result.reason
 
 
-def test_rendered_fields_are_masked_and_only_kept_if_templated(folder):
+def test_rendered_fields_are_masked_and_only_kept_if_templated_or_text(folder):
     folder.write("""
         os.environ["AIRFLOW_VAR_API_KEY"] = "swordfish"
         with DAG("d"):
             BashOperator(task_id="t", bash_command="exit 1 {{ ds }} {{ var.value.api_key }}")
             BashOperator(task_id="plain", bash_command="true")
+            task(task_id="function")(lambda n: n)(1)
     """)
     result = folder.run(render_only=True).result
     assert result.outcome == pb.OUTCOME_SUCCESS
     assert json.loads(result.rendered_fields_json)["bash_command"] == "exit 1 2024-03-01 ***"
-    assert not folder.run("plain").result.rendered_fields_json
+    assert json.loads(folder.run("plain").result.rendered_fields_json)["bash_command"] == "true"
+    assert not folder.run("function").result.rendered_fields_json
 
 
 def test_run_if_skips_with_its_message(folder):

@@ -163,7 +163,7 @@ class Settings(BaseSettings):
         Words, AfterValidator(lambda sources: list(map(_frame_ancestor, sources)))
     ] = Field(default_factory=list)
     password_login: bool = True
-    owner_link_key: SecretStr | None = None
+    owner_link_key: Annotated[SecretStr, Field(min_length=32)] | None = None
     session_hours: Annotated[float, Field(gt=0, le=8760)] = 12
     session_refresh_seconds: Annotated[float, Field(ge=1, le=1800)] = 300
     # It may hold secrets. The API checks it, in `api/login/config.py`.

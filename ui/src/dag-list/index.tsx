@@ -6,6 +6,7 @@ import { dagAddress } from "@/data/addresses";
 import { useCan } from "@/data/caller";
 import { setQuery, useQueryChoice, useQueryList, useQueryState } from "@/data/location";
 import { usePagedRpc } from "@/data/rpc";
+import { scheduleInWords } from "@/data/schedules";
 import { counted, formatNumber } from "@/data/text";
 import { DagService } from "@/gen/tradewind/v1/dag_service_pb";
 import { OverviewService } from "@/gen/tradewind/v1/overview_service_pb";
@@ -223,10 +224,7 @@ function Name({ dag }: { dag: Dag }) {
 }
 
 function Schedule({ dag }: { dag: Dag }) {
-  const words = (dag.scheduleDescription || dag.schedule || "Only when triggered").replace(
-    /^At (?=\d\d:\d\d$)/,
-    "Daily at ",
-  );
+  const words = scheduleInWords(dag);
   const detail = dag.timezone && `${dag.schedule} · ${dag.timezone}`;
   return (
     <div className={styles.lines} title={words}>

@@ -4,6 +4,7 @@ import { address } from "@/data/addresses";
 import { useCan } from "@/data/caller";
 import { useZone } from "@/data/preferences";
 import { useRpc } from "@/data/rpc";
+import { scheduleInWords } from "@/data/schedules";
 import { MINUTE, toMs, withTimesIn } from "@/data/time";
 import { DagService } from "@/gen/tradewind/v1/dag_service_pb";
 import type { Dag } from "@/gen/tradewind/v1/resources_pb";
@@ -23,7 +24,7 @@ export function About({ dag }: { dag: Dag }) {
     <div className={styles.about}>
       <span title={dag.schedule}>
         <CalendarClock size={14} />
-        {dag.scheduleDescription || dag.schedule || "Only when triggered"}
+        {scheduleInWords(dag)}
         {dag.timezone && ` (${dag.timezone})`}
       </span>
       <span>

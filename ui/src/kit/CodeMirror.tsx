@@ -7,6 +7,7 @@ import {
   indentOnInput,
   syntaxHighlighting,
 } from "@codemirror/language";
+import { Prec } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { useEffect, useEffectEvent, useRef } from "react";
@@ -46,6 +47,10 @@ function theme({ minHeight = "8rem", maxHeight = "24rem" }: CodeEditorProps) {
   });
 }
 
+/** Holding the keys down must not run a statement again and again. */
+const isHeldSubmit = (event: KeyboardEvent) =>
+  event.repeat && event.key === "Enter" && (event.ctrlKey || event.metaKey);
+
 export default function CodeMirror(props: CodeEditorProps) {
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(undefined);
@@ -66,6 +71,7 @@ export default function CodeMirror(props: CodeEditorProps) {
         [history(), lineNumbers(), indentOnInput(), bracketMatching(), EditorView.lineWrapping],
         [syntaxHighlighting(colours), theme(props), placeholder(props.placeholder ?? "")],
         typingOverSelection,
+        Prec.highest(EditorView.domEventHandlers({ keydown: isHeldSubmit })),
         keymap.of([{ key: "Mod-Enter", run: submit }, ...defaultKeymap, ...historyKeymap]),
         EditorView.contentAttributes.of({ "aria-label": props.label, tabindex: "0" }),
         EditorView.updateListener.of(

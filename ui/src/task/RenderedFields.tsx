@@ -31,7 +31,7 @@ export function RenderedFields({ attempts, task }: { attempts: readonly Attempt[
       {fields.length === 0 && (
         <EmptyState icon={Braces} title="No rendered fields">
           {attempt?.outcome
-            ? "None of its fields held a template, so they are as the DAG's source has them. Or the attempt ended before it could report them."
+            ? "None of its fields is text or held a template, so they are as the DAG's source has them. Or the attempt ended before it could report them."
             : "They are stored when an attempt ends."}
         </EmptyState>
       )}

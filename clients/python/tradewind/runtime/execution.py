@@ -51,9 +51,14 @@ def prepare(ti: RunningTaskInstance) -> BaseOperator:
         task._do_render_template_fields(task, task.template_fields, context, None, unrendered)
     else:
         task.render_template_fields(context)
-    if task._was_templated or ti.assignment.render_only:
+    if task._was_templated or ti.assignment.render_only or _has_text_field(task):
         ti.keep_rendered_fields()
     return task
+
+
+def _has_text_field(task: BaseOperator) -> bool:
+    """A statement or a command is worth showing as it ran. Plain arguments are not worth a row."""
+    return any(isinstance(getattr(task, name, None), str) for name in task.template_fields)
 
 
 def execute(ti: RunningTaskInstance, task: BaseOperator) -> None:
