@@ -1,7 +1,6 @@
 """The commands that clear, mark and delete. Each shows what it would change, and asks."""
 
 import re
-from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
 from functools import partial
@@ -27,16 +26,12 @@ from tradewind.cli.output import (
     fail,
     notice,
     print_outcome,
-    print_records,
-    say,
 )
 from tradewind.cli.session import connected, find_run
 
 if TYPE_CHECKING:
     from tradewind.client import Client
-    from tradewind.v1.run_service_pb2 import Changes, Selection
-
-_ROWS_SHOWN = 50
+    from tradewind.v1.run_service_pb2 import Selection
 
 
 class Mark(StrEnum):
@@ -110,6 +105,7 @@ def clear_tasks(
     output: Output = Format.TABLE,
 ) -> None:
     """Have task instances run again. Their earlier attempts and logs stay."""
+    from tradewind.cli.previews import repair
     from tradewind.v1.run_service_pb2 import Changes
 
     with connected() as client:
@@ -149,7 +145,7 @@ def clear_tasks(
                 first=[change for part in parts for change in part.first],
             )
 
-        _repair(clear, ("Clear", "Cleared"), dry_run, yes, output)
+        repair(clear, ("Clear", "Cleared"), dry_run, yes, output)
         for each in dag_ids:
             if not dry_run and client.get_dag(each).paused:
                 notice(f"{each} is paused, so nothing runs until: tradewind dags unpause {each}")
@@ -212,6 +208,8 @@ def mark_task(
     output: Output = Format.TABLE,
 ) -> None:
     """Mark a task as success or failed, and clear what had failed after it."""
+    from tradewind.cli.previews import repair
+
     with connected() as client:
         selection = client.select(
             dag_id,
@@ -223,7 +221,7 @@ def mark_task(
             upstream=upstream,
             downstream=downstream,
         )
-        _repair(partial(client.mark, selection, state), ("Change", "Changed"), dry_run, yes, output)
+        repair(partial(client.mark, selection, state), ("Change", "Changed"), dry_run, yes, output)
 
 
 def mark_run(
@@ -235,11 +233,13 @@ def mark_run(
     output: Output = Format.TABLE,
 ) -> None:
     """Mark a run as success or failed, and stop its attempts."""
+    from tradewind.cli.previews import repair
+
     with connected() as client:
         run_id = find_run(client, dag_id, run)
         mark = partial(client.mark_run, dag_id, run_id, state)
         verbs = f"Mark the run {state}, changing", f"Marked the run {state}, changing"
-        _repair(mark, verbs, dry_run, yes, output)
+        repair(mark, verbs, dry_run, yes, output)
         if not (dry_run or client.get_run(dag_id, run_id).HasField("ended_at")):
             notice(f"The run has not ended yet. It will end as {state} after its teardowns.")
             if client.get_dag(dag_id).paused:
@@ -283,72 +283,3 @@ def delete_dag(
     if done.still_defined:
         message += " Its file still defines it, so the DAG stays, paused and as if new."
     print_outcome(to_record(done), message, output)
-
-
-def _repair(
-    act: Callable[..., "Changes"], verbs: tuple[str, str], dry_run: bool, yes: bool, output: Format
-) -> None:
-    """`verbs` are what is asked and what is then said."""
-    changes = act(dry_run=dry_run or not yes)
-    if not output.is_data:
-        _print_changes(changes)
-    if changes.run_count and not (dry_run or yes):
-        confirm(f"{verbs[0]} {_extent(changes)}?")
-        if _has_grown(changes, act(dry_run=True)):
-            fail("The selection has changed since it was shown. Nothing was changed; try again.")
-        changes = act(dry_run=False)
-    verb = f"Would {verbs[0].lower()}" if dry_run else verbs[1]
-    message = f"{verb} {_extent(changes)}." if changes.run_count else "There is nothing to change."
-    data = {
-        "dry_run": dry_run,
-        "run_count": changes.run_count,
-        "task_instance_count": changes.task_instance_count,
-        "first": _records(changes),
-    }
-    print_outcome(data, message, output)
-
-
-def _has_grown(shown: "Changes", now: "Changes") -> bool:
-    """Past the instances that a preview lists, only the counts can tell."""
-
-    def listed(changes: "Changes") -> set[tuple[object, ...]]:
-        instances = (change.task_instance for change in changes.first)
-        return {(i.dag_id, i.run_id, i.task_id, i.iteration, i.map_index) for i in instances}
-
-    return (
-        now.run_count > shown.run_count
-        or now.task_instance_count > shown.task_instance_count
-        or not listed(now) <= listed(shown)
-    )
-
-
-def _extent(changes: "Changes") -> str:
-    instances = count(changes.task_instance_count, "task instance")
-    return f"{instances} in {count(changes.run_count, 'run')}"
-
-
-def _records(changes: "Changes") -> list[dict[str, Any]]:
-    from tradewind.cli.records import report_task
-    from tradewind.wire import TASK_STATE_FROM_PB
-
-    records = []
-    for change in changes.first:
-        instance, new = change.task_instance, TASK_STATE_FROM_PB[change.new_state]
-        owner = {"dag_id": instance.dag_id, "run_id": instance.run_id}
-        records.append(owner | report_task(instance) | {"new_state": new and new.value})
-    return records
-
-
-def _print_changes(changes: "Changes") -> None:
-    from tradewind.cli.views import task_label
-
-    rows = [
-        record
-        | {"task": task_label(change.task_instance)}
-        | {name: record[name] or "none" for name in ("state", "new_state")}
-        for record, change in zip(_records(changes)[:_ROWS_SHOWN], changes.first, strict=False)
-    ]
-    if rows:
-        print_records(rows, ("dag_id", "run_id", "task", "state", "new_state"), Format.TABLE, "")
-        if rest := changes.task_instance_count - len(rows):
-            say(f"... and {rest:,} more")
