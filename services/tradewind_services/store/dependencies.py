@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, any_, literal, or_, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import ColumnElement, Connection, or_, select
 
 from tradewind.v1 import dependency_service_pb2 as pb
 from tradewind_services.common.permissions import Caller, Permission, Reach
 from tradewind_services.engine.labels import ALIAS_LABEL, ASSET_LABEL, LINK_LABEL
+from tradewind_services.store.filters import one_of
 from tradewind_services.store.recall import CURRENT_VERSION
 from tradewind_services.store.scoping import within
 from tradewind_services.store.tables import assets, dag_versions, dags
@@ -105,7 +105,7 @@ def labelled(
 def _dags_named(connection: Connection, reach: Reach, uses: Sequence[Use]) -> dict[str, Any]:
     dag_ids = {name for _, (label, _, name, _, _) in uses if label == LINK_LABEL}
     query = select(*_DAG_COLUMNS).where(
-        dags.c.dag_id == any_(literal(list(dag_ids), ARRAY(Text))),
+        one_of(dags.c.dag_id, dag_ids),
         dags.c.active,
         within(reach, dags.c.team, dags.c.dag_id),
     )
@@ -118,7 +118,7 @@ def _assets_by_uri(
     """For references that have no name."""
     uris = {uri for _, (_, _, name, uri, _) in uses if not name}
     query = select(*assets.c["team", "uri", "name"]).where(
-        assets.c.uri == any_(literal(list(uris), ARRAY(Text))), within(reach, assets.c.team)
+        one_of(assets.c.uri, uris), within(reach, assets.c.team)
     )
     found = defaultdict(list)
     for row in connection.execute(query.order_by(assets.c.name)):

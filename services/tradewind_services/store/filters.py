@@ -1,9 +1,10 @@
-"""A list's filters as SQL. Each gives no condition if its field is not set."""
+"""Filters as SQL. Those that give `Conditions` give none if their field is not set."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, Text, any_, literal
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from tradewind.limits import MAX_FILTER_VALUES
 from tradewind.reasons import Reason
@@ -19,6 +20,11 @@ def bounded(values: Collection[Any]) -> list[Any]:
         message = f"A filter takes at most {MAX_FILTER_VALUES:,} values."
         raise Refusal("INVALID_ARGUMENT", message, reason=Reason.TOO_LARGE)
     return list(values)
+
+
+def one_of(column: ColumnElement[Any], values: Iterable[str]) -> ColumnElement[bool]:
+    """As one parameter, so that the statement is the same for any number of values."""
+    return column == any_(literal(list(values), ARRAY(Text)))
 
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> Conditions:

@@ -6,17 +6,14 @@ from typing import Any, TypeVar
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Text,
     and_,
-    any_,
     exists,
     false,
-    literal,
     or_,
     select,
     tuple_,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import insert
 
 from tradewind.limits import MAX_NOTE_LENGTH
 from tradewind.reasons import Reason
@@ -35,6 +32,7 @@ from tradewind_services.store.filters import (
     containing,
     equal,
     if_given,
+    one_of,
 )
 from tradewind_services.store.paging import (
     Order,
@@ -239,7 +237,7 @@ def page_of_instances(
         query = query.add_columns(_RETURN_VALUE.scalar_subquery().label("value"))
     page = _read(connection, query, order, request, descending, sieve)
     ids = [row.attempt_id for row in page.rows if row.attempt_id]
-    wanted = _BRIEF_ATTEMPTS.where(attempts.c.attempt_id == any_(literal(ids, ARRAY(Text))))
+    wanted = _BRIEF_ATTEMPTS.where(one_of(attempts.c.attempt_id, ids))
     latest = plain_rows(connection, wanted) if ids else ()
     return page, {row.attempt_id: row for row in latest}
 

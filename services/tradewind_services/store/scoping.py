@@ -15,7 +15,6 @@ from sqlalchemy import (
     bindparam,
     false,
     func,
-    literal,
     or_,
     select,
     true,
@@ -26,6 +25,7 @@ from tradewind.limits import MAX_ID_LENGTH
 from tradewind_services.common.permissions import Reach
 from tradewind_services.common.rules import Noun, Owner
 from tradewind_services.store.database import Database
+from tradewind_services.store.filters import one_of
 from tradewind_services.store.tables import backfills, bundle_states, bundles, dags, teams
 
 # An owner that has changed meanwhile does no harm: queries and commands are bound to the team
@@ -76,7 +76,7 @@ def _among(column: ColumnElement[str], values: frozenset[str]) -> ColumnElement[
     # Only with a plain equality does an index on (team, ...) also give the order.
     if len(values) == 1:
         return column == next(iter(values))
-    return column == any_(literal(list(values), ARRAY(Text)))
+    return one_of(column, values)
 
 
 def _find_owners(connection: Connection, noun: Noun, names: list[str]) -> dict[str, Owner]:

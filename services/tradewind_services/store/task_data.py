@@ -10,17 +10,14 @@ from sqlalchemy import (
     Connection,
     Select,
     Table,
-    Text,
-    any_,
     case,
     cast,
     delete,
     exists,
     func,
-    literal,
     select,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
+from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from tradewind.internal.v1.attempt_pb2 import XCom
 from tradewind.internal.v1.query_pb2 import Query
@@ -28,6 +25,7 @@ from tradewind.internal.v1.schedule_pb2 import AssetRef
 from tradewind.wire import read_datetime, to_datetime
 from tradewind_services.common.permissions import Reach
 from tradewind_services.refusal import Refusal
+from tradewind_services.store.filters import one_of
 from tradewind_services.store.large_rows import LARGE_BYTES, insert_large, select_large
 from tradewind_services.store.scoping import within
 from tradewind_services.store.tables import (
@@ -62,7 +60,7 @@ def not_running() -> Refusal:
 
 
 def teams_of(connection: Connection, attempt_ids: list[str]) -> dict[str, str]:
-    named = attempts.c.attempt_id == any_(literal(attempt_ids, ARRAY(Text)))
+    named = one_of(attempts.c.attempt_id, attempt_ids)
     return dict(
         connection.execute(select(attempts.c.attempt_id, attempts.c.team).where(named)).all()
     )

@@ -10,7 +10,8 @@ from sqlalchemy import Connection, func, select
 
 from tradewind_services.common.permissions import DEFAULT_TEAM, EVERYTHING, Caller, Kind, Permission
 from tradewind_services.store.directory.names import SubjectKind, subjects_of_user
-from tradewind_services.store.directory.resolving import Limit, Resolver, among, read_grants
+from tradewind_services.store.directory.resolving import Limit, Resolver, read_grants
+from tradewind_services.store.filters import one_of
 from tradewind_services.store.tables import launches, service_accounts, tokens, users
 from tradewind_services.store.tokens import EVERY_TEAM, IS_LIVE, TokenKind
 
@@ -61,7 +62,7 @@ def _find(connection: Connection, keys: Collection[str]) -> Iterator[tuple[str, 
         return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
 
     if digests := named(BY_DIGEST):
-        for row in connection.execute(_TOKENS.where(among(tokens.c.digest, digests))).all():
+        for row in connection.execute(_TOKENS.where(one_of(tokens.c.digest, digests))).all():
             found = _holder_of(row)
             found.seconds_left = inf if row.time_left is None else row.time_left.total_seconds()
             found.to_note = row.token_id if row.is_due else ""
@@ -69,7 +70,7 @@ def _find(connection: Connection, keys: Collection[str]) -> Iterator[tuple[str, 
             digests.remove(row.digest)
     if digests:
         for row in connection.execute(
-            select(launches).where(among(launches.c.token_digest, digests))
+            select(launches).where(one_of(launches.c.token_digest, digests))
         ):
             yield BY_DIGEST + row.token_digest, _attempt(row)
     for team in named(SubjectKind.TASKS.of("")):

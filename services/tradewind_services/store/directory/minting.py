@@ -17,7 +17,8 @@ from tradewind_services.store.directory.authority import (
     require_to_hold,
     require_to_outrank,
 )
-from tradewind_services.store.directory.resolving import Grant, Limit, among
+from tradewind_services.store.directory.resolving import Grant, Limit
+from tradewind_services.store.filters import one_of
 from tradewind_services.store.tables import service_accounts, tokens
 from tradewind_services.store.tokens import Issued, TokenKind
 
@@ -116,7 +117,7 @@ def visible_to(actor: Caller, permission: Permission) -> Select[Any]:
 
 def of_teams(some: Iterable[str]) -> ColumnElement[bool]:
     """A credential is theirs if it serves any of them: each may stop trusting the others."""
-    owned = select(service_accounts.c.name).where(among(service_accounts.c.team, some))
+    owned = select(service_accounts.c.name).where(one_of(service_accounts.c.team, some))
     return or_(tokens.c.service_account.in_(owned), tokens.c.teams.overlap(list(some)))
 
 

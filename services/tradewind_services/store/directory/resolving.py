@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, any_, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import Connection, select
 
 from tradewind_services.common.permissions import (
     BUILT_IN_ROLES,
@@ -18,6 +17,7 @@ from tradewind_services.common.permissions import (
     reaches_of,
 )
 from tradewind_services.store import dag_shares, tables
+from tradewind_services.store.filters import one_of
 
 Reaches = Mapping[Permission, Reach]
 # The team of each DAG.
@@ -51,11 +51,6 @@ def place(team: str, dag_id: str = "") -> str:
     return f"in the team {team}" if team else "everywhere"
 
 
-def among(column: ColumnElement[Any], values: Iterable[str]) -> ColumnElement[bool]:
-    """As one parameter, so that the statement is the same for any number of values."""
-    return column == any_(literal(list(values), ARRAY(Text)))
-
-
 def scope_of(team: str, dag_id: str, owners: Owners) -> Reach:
     """A DAG's id may pass to another team, and what the first team granted must not follow it."""
     if dag_id:
@@ -86,7 +81,7 @@ def read_owners(connection: Connection, dag_ids: Collection[str]) -> Owners:
     if not dag_ids:
         return {}
     dags = tables.dags.c
-    query = select(dags.dag_id, dags.team).where(among(dags.dag_id, dag_ids))
+    query = select(dags.dag_id, dags.team).where(one_of(dags.dag_id, dag_ids))
     return {row.dag_id: row.team for row in connection.execute(query)}
 
 
@@ -94,7 +89,7 @@ def read_roles(connection: Connection, names: Iterable[str]) -> dict[str, frozen
     found = dict(BUILT_IN_ROLES)
     if custom := set(names) - found.keys():
         for row in connection.execute(
-            select(tables.roles).where(among(tables.roles.c.name, custom))
+            select(tables.roles).where(one_of(tables.roles.c.name, custom))
         ):
             # A newer server may have stored a permission that this one does not know.
             found[row.name] = frozenset(each for each in Permission if each in row.permissions)
@@ -103,7 +98,7 @@ def read_roles(connection: Connection, names: Iterable[str]) -> dict[str, frozen
 
 def read_grants(connection: Connection, subjects: Iterable[str]) -> list[Grant]:
     columns = tables.grants.c
-    query = select(*columns[Grant._fields]).where(among(columns.subject, subjects))
+    query = select(*columns[Grant._fields]).where(one_of(columns.subject, subjects))
     return [Grant(*row) for row in connection.execute(query)]
 
 
