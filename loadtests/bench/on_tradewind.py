@@ -32,9 +32,8 @@ def run_tradewind(
 @contextmanager
 def run_apart(folder: Path, dags: Path, dag_count: int, *, tls: bool) -> Iterator[Engine]:
     with run_cluster(folder, dags, {}, copies=1, proxied=False, tls=tls) as cluster:
-        client = cluster.client
-        cluster.programs.require(lambda: len(list(client.list_dags())) == dag_count, "the DAGs")
-        engine = Tradewind(client, cluster.programs)
+        cluster.wait_for_dags(dag_count)
+        engine = Tradewind(cluster.client, cluster.programs)
         engine.name = "With TLS" if tls else "Without"
         yield engine
 

@@ -1,6 +1,5 @@
 """Timing workloads on an engine."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from loadtests.bench.report import Results
 from loadtests.bench.trace import Measurement, measure, read_marks
 from loadtests.bench.workloads import Workload
 from loadtests.rig.programs import wait_for
+from loadtests.rig.scratch import scratch_folder
 from tradewind.cli.output import notice
 
 
@@ -51,8 +51,7 @@ def _time(
 def time_engine(
     run_engine: RunEngine, workloads: Sequence[Workload], allowance: Allowance
 ) -> Results:
-    with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         for workload in workloads:
             workload.write(folder / "dags", folder / TRACE)
         with run_engine(folder, folder / "dags", sum(each.dags for each in workloads)) as engine:

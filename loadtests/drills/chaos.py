@@ -15,11 +15,12 @@ import typer
 
 from loadtests.drills import chaos_trace
 from loadtests.drills.chaos_trace import DAG_IDS, POOL, POOL_SLOTS, TASKS_PER_RUN
-from loadtests.errors import LoadTestError
+from loadtests.errors import reporting_failures
 from loadtests.rig.cluster import Cluster, Member, run_cluster
 from loadtests.rig.programs import wait_for
+from loadtests.rig.scratch import scratch_folder
 from tradewind.cli.options import command_group
-from tradewind.cli.output import FAILURE, Format, fail, notice, print_data
+from tradewind.cli.output import FAILURE, Format, notice, print_data
 from tradewind.client import Client, ClientError
 from tradewind.states import DagRunState
 from tradewind.v1 import resources_pb2 as pb
@@ -163,7 +164,7 @@ def run_chaos(folder: Path, tasks: int, faults: int, seed: int) -> dict[str, obj
     runs = -(-tasks // TASKS_PER_RUN)
     with run_cluster(folder, dags, _SETTINGS) as cluster, ThreadPoolExecutor(4) as callers:
         client, storm, began = cluster.client, _Storm(cluster, trace, seed), time.monotonic()
-        cluster.programs.require(lambda: len([*client.list_dags()]) == len(DAG_IDS), "the DAGs")
+        cluster.wait_for_dags(len(DAG_IDS))
         client.set_pools([pb.Pool(name=POOL, slots=POOL_SLOTS)])
         triggers = []
         for number in range(faults):
@@ -208,14 +209,12 @@ def chaos(
     keep: Annotated[bool, typer.Option(help="Keep the trace and the services' output.")] = False,
 ) -> None:
     """Run tasks under faults, and exit with 1 if their trace shows a guarantee broken."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-chaos-") as scratch:
-        folder = Path(tempfile.mkdtemp(prefix="tradewind-chaos-") if keep else scratch)
+    with scratch_folder("chaos") as scratch:
+        folder = Path(tempfile.mkdtemp(prefix="tradewind-chaos-")) if keep else scratch
         if keep:
             notice(f"Working in {folder}")
-        try:
+        with reporting_failures():
             report = run_chaos(folder, tasks, faults, seed)
-        except (LoadTestError, ClientError) as error:
-            fail(error)
     print_data(report, Format.JSON)
     if report["violations"]:
         raise typer.Exit(FAILURE)

@@ -1,6 +1,5 @@
 """For how long no task starts when the leader is lost."""
 
-import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import Annotated
 
 import typer
 
-from loadtests.errors import LoadTestError
+from loadtests.errors import reporting_failures
 from loadtests.rig.cluster import Cluster, run_cluster
+from loadtests.rig.scratch import scratch_folder, write_dag_file
 from tradewind.cli.options import command_group
-from tradewind.cli.output import Format, fail, print_data
+from tradewind.cli.output import Format, print_data
 
 # One task always waits for the scheduler, so the longest silence in the trace is the outage.
 _DAG_FILE = """\
@@ -59,19 +59,14 @@ def failover(
     lease: Annotated[float, typer.Option(min=3, help="The leader's lease in seconds.")] = 15,
 ) -> None:
     """Print the seconds between two tasks across each kill and each pause of the leader."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-failover-") as scratch:
-        folder = Path(scratch)
-        dags, trace = folder / "dags", folder / "trace"
-        dags.mkdir()
-        (dags / "endless.py").write_text(_DAG_FILE.format(trace=str(trace)))
-        try:
-            with run_cluster(folder, dags, {"leader_lease_seconds": lease}) as cluster:
-                outages = {
-                    signal: [_outage(cluster, trace, signal) for _ in range(repeat)]
-                    for signal in ("SIGKILL", "SIGSTOP")
-                }
-        except LoadTestError as error:
-            fail(error)
+    with scratch_folder("failover") as folder, reporting_failures():
+        trace = folder / "trace"
+        dags = write_dag_file(folder, "endless.py", _DAG_FILE.format(trace=str(trace)))
+        with run_cluster(folder, dags, {"leader_lease_seconds": lease}) as cluster:
+            outages = {
+                signal: [_outage(cluster, trace, signal) for _ in range(repeat)]
+                for signal in ("SIGKILL", "SIGSTOP")
+            }
     print_data(outages, Format.JSON)
 
 

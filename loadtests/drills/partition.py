@@ -1,7 +1,6 @@
 """The many workload across hosts, while an executor is cut off."""
 
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,11 +12,12 @@ import typer
 from loadtests.bench.trace import read_marks
 from loadtests.bench.workloads import WORKLOADS, Workload
 from loadtests.drills import chaos_trace
-from loadtests.errors import LoadTestError
+from loadtests.errors import reporting_failures
 from loadtests.rig.cluster import Cluster, run_cluster
 from loadtests.rig.hosts import Network
+from loadtests.rig.scratch import scratch_folder
 from tradewind.cli.options import command_group
-from tradewind.cli.output import FAILURE, Format, fail, print_data
+from tradewind.cli.output import FAILURE, Format, print_data
 from tradewind.client.transports import concurrently
 from tradewind.client.watch import has_ended
 from tradewind.v1 import resources_pb2 as pb
@@ -135,8 +135,8 @@ def run_partition(folder: Path, workload: Workload) -> dict[str, object]:
             for_tasks=[witness],
         ) as cluster,
     ):
-        client, rounds = cluster.client, _Rounds(cluster, workload, witness)
-        cluster.programs.require(lambda: len([*client.list_dags()]) == workload.dags, "the DAGs")
+        rounds = _Rounds(cluster, workload, witness)
+        cluster.wait_for_dags(workload.dags)
         # The last needs the executor, and so shows that it came back.
         faults = {
             "no_cut": None,
@@ -150,11 +150,8 @@ def run_partition(folder: Path, workload: Workload) -> dict[str, object]:
 @app.command()
 def partition(dags: Annotated[int, typer.Option(min=4)] = WORKLOADS["many"].dags) -> None:
     """Run the workload with no cut, one longer than the attempts' lease, and a brief one."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-partition-") as scratch:
-        try:
-            report = run_partition(Path(scratch), replace(WORKLOADS["many"], dags=dags))
-        except LoadTestError as error:
-            fail(error)
+    with scratch_folder("partition") as folder, reporting_failures():
+        report = run_partition(folder, replace(WORKLOADS["many"], dags=dags))
     print_data(report, Format.JSON)
     if report["violations"]:
         raise typer.Exit(FAILURE)

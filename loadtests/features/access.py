@@ -2,18 +2,17 @@
 
 import asyncio
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from sqlalchemy import Connection, insert, select, text
 
 from loadtests.errors import LoadTestError
+from loadtests.rig.scratch import scratch_folder, write_dag_file
 from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
@@ -109,11 +108,9 @@ def access(
     team_count: Annotated[int, typer.Option("--teams", min=1)] = 50,
 ) -> None:
     """Print what the guard adds to a call, and how long one team's whole list of DAGs takes."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-access-") as scratch:
-        folder = Path(scratch)
-        (folder / "dags").mkdir()
-        (folder / "dags/model.py").write_text(_DAG_FILE)
-        with standalone(folder, folder / "dags", 1):
+    with scratch_folder("access") as folder:
+        dag_folder = write_dag_file(folder, "model.py", _DAG_FILE)
+        with standalone(folder, dag_folder, 1):
             state = wait_until_ready(folder / "home")
             database = Database(state.database_url)
             token = database.call(_populate, dags, team_count)

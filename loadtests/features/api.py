@@ -4,7 +4,6 @@ import asyncio
 import http.client
 import json
 import statistics
-import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
@@ -15,6 +14,7 @@ from typing import Annotated, Any
 import typer
 from sqlalchemy import text
 
+from loadtests.rig.scratch import scratch_folder, write_dag_file
 from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
@@ -114,11 +114,9 @@ async def _time_all(home: Path, calls: int) -> dict[str, dict[str, float]]:
 @contextmanager
 def long_history(runs: int) -> Iterator[Path]:
     """The home of a standalone that has so many old runs, and the DAG `called`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "dags").mkdir()
-        (folder / "dags" / "called.py").write_text(_DAG_FILE)
-        with standalone(folder, folder / "dags", 1, TRADEWIND_AIRFLOW_VERSION="2"):
+    with scratch_folder("api") as folder:
+        dags = write_dag_file(folder, "called.py", _DAG_FILE)
+        with standalone(folder, dags, 1, TRADEWIND_AIRFLOW_VERSION="2"):
             database = Database(wait_until_ready(folder / "home").database_url)
             database.call(lambda connection: connection.execute(text(_HISTORY), {"runs": runs}))
             # As autovacuum would have, long before a history had grown so long.

@@ -7,7 +7,6 @@ import json
 import secrets
 import signal
 import socket
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +17,7 @@ from cryptography.fernet import Fernet
 from loadtests.bench.trace import measure, read_marks
 from loadtests.bench.workloads import WORKLOADS
 from loadtests.rig.cluster import Cluster, Member, run_cluster
+from loadtests.rig.scratch import scratch_folder
 from loadtests.standins.kubernetes_api import Kubernetes
 from tradewind.launchers import Launcher
 from tradewind_services.standalone.processes import LOOPBACK, Reservation, end
@@ -99,8 +99,8 @@ def _start_redis(cluster: Cluster, certs: Path) -> str:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="tradewind-launchers-") as name:
-        (folder := Path(name)).chmod(0o711)
+    with scratch_folder("launchers") as folder:
+        folder.chmod(0o711)
         workloads = [
             replace(WORKLOADS[shape], name=f"{shape}_{kind}", queue=kind.value)
             for kind in Launcher
@@ -116,7 +116,7 @@ def main() -> None:
             client, programs = running.cluster.client, running.cluster.programs
             members = [*map(running.launcher, ("celery", "kubernetes")), running.worker("worker")]
             programs.require(lambda: all(map(Member.is_ready, members)), "the launchers")
-            programs.require(lambda: len(list(client.list_dags())) == len(workloads), "the DAGs")
+            running.cluster.wait_for_dags(len(workloads))
             for workload in workloads:
                 client.trigger_and_wait(workload.dag_ids[0])
                 result = measure(workload, read_marks(folder / workload.name))

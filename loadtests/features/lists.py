@@ -1,6 +1,5 @@
 """Time every list and page RPC, with its filters and orders, on 10 million task instances."""
 
-import math
 import random
 import tempfile
 import time
@@ -15,6 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 from loadtests.demo.deployment import USERS, Demo, run_demo
 from loadtests.demo.reads import METHODS, Case, cases
 from loadtests.demo.scale import Size, add_busy_dags, enlarge
+from loadtests.load.samples import percentile
 from tradewind.cli.options import Output, command_group
 from tradewind.cli.output import Format, print_records
 from tradewind.client import Client
@@ -52,9 +52,8 @@ def _measure(demo: Demo, calls: int, only: str) -> list[dict[str, object]]:
                     times[case.method, case.name].append(_time(clients[case.user], case))
     records: list[dict[str, object]] = []
     for (method, name), every in times.items():
-        taken = every[_WARM_UP_ROUNDS:]
-        ranks = {"p50_ms": math.ceil(calls * 0.5), "p99_ms": math.ceil(calls * 0.99)}
-        figures = {label: round(sorted(taken)[rank - 1], 1) for label, rank in ranks.items()}
+        taken = sorted(every[_WARM_UP_ROUNDS:])
+        figures = {f"p{each}_ms": round(percentile(taken, each), 1) for each in (50, 99)}
         records.append({"method": method, "case": name, **figures})
     return records
 

@@ -3,7 +3,6 @@
 import os
 import signal
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -15,12 +14,13 @@ import typer
 from loadtests.bench.on_tradewind import Tradewind
 from loadtests.bench.trace import measure, read_marks
 from loadtests.bench.workloads import LINE, WORKLOADS, Workload
-from loadtests.errors import LoadTestError
+from loadtests.errors import LoadTestError, reporting_failures
 from loadtests.rig.programs import wait_for
+from loadtests.rig.scratch import scratch_folder
 from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
-from tradewind.cli.output import Format, fail, print_data
-from tradewind.client import Client, ClientError
+from tradewind.cli.output import Format, print_data
+from tradewind.client import Client
 from tradewind.standalone_state import wait_until_ready
 from tradewind.states import DagRunState
 
@@ -190,11 +190,8 @@ def main(
     repeat: Annotated[int, typer.Option(min=1, help="Take each figure so many times.")] = 1,
 ) -> None:
     """Time a backfill beside the `many` workload, and clears of 10,000 task instances."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
-        try:
-            print_data(_measure(Path(scratch), runs, repeat), Format.JSON)
-        except (LoadTestError, ClientError) as error:
-            fail(error)
+    with scratch_folder() as folder, reporting_failures():
+        print_data(_measure(folder, runs, repeat), Format.JSON)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from loadtests.bench.workloads import WORKLOADS
 from loadtests.rig.idling import idle_cost
+from loadtests.rig.scratch import scratch_folder
 from loadtests.rig.standalone import standalone
 from tradewind.v1.dag_service_pb2 import ListDagsRequest
 from tradewind.v1.dag_service_pb2_grpc import DagServiceStub
@@ -19,8 +18,7 @@ _SETTLING_SECONDS = 3
 
 def _time(files: int, tasks: int) -> dict[str, float]:
     """From when the files are moved into the DAG folder until the API lists the last DAG."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         (folder / "dags").mkdir()
         replace(WORKLOADS["many"], dags=files, tasks=tasks).write(folder / "new", folder / "trace")
         with standalone(folder, folder / "dags", 0) as (client, programs):

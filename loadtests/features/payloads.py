@@ -8,11 +8,11 @@ Each figure is the median of three runs.
 
 import json
 import statistics
-import tempfile
 import time
 from pathlib import Path
 
 from loadtests.errors import LoadTestError
+from loadtests.rig.scratch import scratch_folder, write_dag_file
 from loadtests.rig.standalone import standalone
 from tradewind.client import Client
 from tradewind.v1 import resources_pb2 as pb
@@ -117,12 +117,10 @@ def _xcom_seconds(client: Client, shape: str) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
-        folder = Path(scratch)
-        (folder / "dags").mkdir()
-        (folder / "dags" / "payloads.py").write_text(_DAGS)
+    with scratch_folder() as folder:
+        dags = write_dag_file(folder, "payloads.py", _DAGS)
         logs = folder / "logs"
-        with standalone(folder, folder / "dags", 2, TRADEWIND_LOGS_URL=str(logs)) as (client, _):
+        with standalone(folder, dags, 2, TRADEWIND_LOGS_URL=str(logs)) as (client, _):
             rates = {way: [_log_mb_per_s(client, logs, way) for _ in range(_RUNS)] for way in _WAYS}
             times = {each: [_xcom_seconds(client, each) for _ in range(_RUNS)] for each in _SHAPES}
     figures = {

@@ -1,12 +1,11 @@
 """What large maps and many deferred sensors cost Tradewind."""
 
 import json
-import tempfile
 import time
-from pathlib import Path
 
 from loadtests.errors import LoadTestError
 from loadtests.rig.idling import idle_cost
+from loadtests.rig.scratch import scratch_folder, write_dag_file
 from loadtests.rig.standalone import standalone
 from tradewind.client import Client
 from tradewind.v1 import resources_pb2 as pb
@@ -61,12 +60,10 @@ def _defer_sensors(client: Client, size: int) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
-        folder = Path(scratch)
-        (folder / "dags").mkdir()
-        (folder / "dags" / "scale.py").write_text(_DAGS)
+    with scratch_folder() as folder:
+        dags = write_dag_file(folder, "scale.py", _DAGS)
         limit = {"AIRFLOW__CORE__MAX_MAP_LENGTH": str(max(_SIZES))}
-        with standalone(folder, folder / "dags", 2, **limit) as (client, _):
+        with standalone(folder, dags, 2, **limit) as (client, _):
             idle = idle_cost(folder / "home")
             maps = {size: _ms_per_mapped_task(client, size) for size in _SIZES}
             _defer_sensors(client, max(_SIZES))

@@ -1,15 +1,14 @@
 """What reading the scheduler's metrics costs with many DAGs."""
 
 import statistics
-import tempfile
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from loadtests.rig.scratch import scratch_folder, write_dag_file
 from loadtests.rig.standalone import standalone
 from tradewind.cli.options import command_group
 from tradewind.cli.output import Format, print_data
@@ -59,12 +58,10 @@ def scrape(
     repeat: Annotated[int, typer.Option(min=1)] = 9,
 ) -> None:
     """Print the medians of several scrapes."""
-    with tempfile.TemporaryDirectory(prefix="tradewind-scrape-") as scratch:
-        folder = Path(scratch)
-        (folder / "dags").mkdir()
+    with scratch_folder("scrape") as folder:
         for first in range(0, dags, _DAGS_PER_FILE):
             numbers = range(first, min(first + _DAGS_PER_FILE, dags))
-            (folder / f"dags/from_{first}.py").write_text(_DAG_FILE.format(numbers=numbers))
+            write_dag_file(folder, f"from_{first}.py", _DAG_FILE.format(numbers=numbers))
         with standalone(folder, folder / "dags", dags):
             services = wait_until_ready(folder / "home").services
             url = next(each.metrics_url for each in services if each.name == "scheduler")

@@ -4,12 +4,12 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from loadtests.bench.workloads import WORKLOADS
 from loadtests.rig.idling import idle_cost
+from loadtests.rig.scratch import scratch_folder
 from loadtests.rig.standalone import clean_environment, standalone
 
 _HELLO = Path(__file__).parents[2] / "examples" / "hello.py"
@@ -34,8 +34,7 @@ def _median_seconds(arguments: list[str], home: Path) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="tradewind-loadtest-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         dags, home = folder / "dags", folder / "home"
         for name in _WORKLOADS:
             WORKLOADS[name].write(dags, folder / "trace")

@@ -4,7 +4,6 @@ import asyncio
 import math
 import os
 import ssl
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from loadtests.load.delivery import Delivery, Folder
 from loadtests.load.plan import Plan
 from loadtests.load.probes import Metrics, Probe, Processes
 from loadtests.rig import history
+from loadtests.rig.scratch import scratch_folder
 from loadtests.rig.standalone import standalone
 from loadtests.standins.simulated import standalone_settings
 from tradewind.cli.output import notice
@@ -62,8 +62,7 @@ def _variables(plan: Plan) -> dict[str, str]:
 @contextmanager
 def own_standalone(plan: Plan) -> Iterator[Target]:
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="tradewind-loadtest-")
-        folder = Path(stack.enter_context(scratch))
+        folder = stack.enter_context(scratch_folder())
         (folder / "dags").mkdir()
         postgres = Postgres(folder / "postgres")
         # Nothing of it is kept, so it need not write its last checkpoint.

@@ -124,6 +124,9 @@ class Cluster:
         address = self.database.call(leader_address)
         return next(each for each in self.members["scheduler"] if each.grpc.address == address)
 
+    def wait_for_dags(self, count: int) -> None:
+        self.programs.require(lambda: len(list(self.client.list_dags())) == count, "the DAGs")
+
     def wait_until_whole(self) -> None:
         def is_whole() -> bool:
             ready = {kind: sum(map(Member.is_ready, self.members[kind])) for kind in KINDS}
