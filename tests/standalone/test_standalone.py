@@ -19,7 +19,8 @@ from airflow.sdk import dag, task
 @dag(is_paused_upon_creation=False)
 def answer():
     @task
-    def give():
+    def give(ti):
+        print(ti.log_url)
         return 42
 
     give()
@@ -61,6 +62,12 @@ def test_status_names_four_live_services_and_their_metrics(running):
         with direct.open(service["metrics_url"]) as response:
             assert b"tradewind_heartbeat_latency_seconds" in response.read()
     assert status["grpc_address"] in running.log.read_text()
+
+
+def test_a_tasks_link_leads_to_this_standalone(running):
+    running.run("dags", "trigger", "answer", "--run-id", "linked", "--wait")
+    link = f"{running.state()['http_url']}/dags/answer/runs/linked/tasks/give"
+    assert link in running.run("tasks", "logs", "answer", "give", "linked").stdout.splitlines()
 
 
 def test_everything_listens_on_loopback(running):

@@ -136,6 +136,9 @@ class Supervisor:
         }
         credentials["api"]["owner_link_key"] = self._state.owner_link_key
         credentials["parser"]["bundle_roots"] = os.environ.get("TRADEWIND_BUNDLE_ROOTS") or "/"
+        # `ti.log_url` and alert emails would otherwise lead to Airflow's port.
+        ui_url = os.environ.get("TRADEWIND_PUBLIC_URL") or self._services["api"].http_url
+        os.environ.setdefault("AIRFLOW__WEBSERVER__BASE_URL", ui_url)
         for name, service in self._services.items():
             service.settings |= credentials[name] | {
                 "api_address": self._services["api"].grpc.address,
