@@ -1,0 +1,1 @@
+import{t}from"./rotate-ccw-YdmTxt4o.js";import{mi as e,vt as i}from"./index-BQWrXw4X.js";import{l,n}from"./dialogs-DrahDas2.js";var a=e();function o({dagId:e,runId:o,team:s,size:c=`small`,variant:r}){return i()(`runs.edit`,s,e)?a.jsx(l,{label:`Clear`,icon:t,size:c,variant:r,children:t=>a.jsx(n,{target:{dagId:e,runId:o},onClose:t})}):null}export{o as t};

@@ -1,0 +1,1 @@
+var e={code:`_code_focgf_1`,wrap:`_wrap_focgf_16`,numbered:`_numbered_focgf_20`,line:`_line_focgf_20`,copy:`_copy_focgf_29`,editor:`_editor_focgf_36`};export{e as t};

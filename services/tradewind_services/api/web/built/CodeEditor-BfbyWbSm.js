@@ -1,0 +1,2 @@
+const __vite__mapDeps=(i,m=__vite__mapDeps,d=(m.f||(m.f=["CodeMirror-DcrmypsS.js","rolldown-runtime-BLXQ4ufn.js","index-BQWrXw4X.js","Code.module-GBnHHzuF.js"])))=>i.map(i=>d[i]);
+import{K as e,i,mi as n}from"./index-BQWrXw4X.js";var r=n(),t=e(()=>i(()=>import(`./CodeMirror-DcrmypsS.js`),__vite__mapDeps([0,1,2,3])),({minHeight:e=`8rem`})=>r.jsx(`div`,{style:{minHeight:e}}));export{t};

@@ -1,0 +1,1 @@
+import{Br as e,mi as t}from"./index-BQWrXw4X.js";var n=t();function r(t){let r=e(t.href??``);return r?n.jsx(`a`,{...t,href:r,target:`_blank`,rel:`noopener noreferrer`}):n.jsx(`span`,{className:t.className,children:t.children})}export{r as t};

@@ -1,0 +1,2 @@
+const __vite__mapDeps=(i,m=__vite__mapDeps,d=(m.f||(m.f=["RenderedMarkdown-NGh6b-g3.js","rolldown-runtime-BLXQ4ufn.js","Code-CeNkImBb.js","index-BQWrXw4X.js","Code.module-GBnHHzuF.js","text-Cr0aIVrr.js","ExternalLink-CqjL3ul9.js"])))=>i.map(i=>d[i]);
+import{K as e,i as t}from"./index-BQWrXw4X.js";var n=e(()=>t(()=>import(`./RenderedMarkdown-NGh6b-g3.js`),__vite__mapDeps([0,1,2,3,4,5,6])),null);export{n as t};

@@ -1,0 +1,1 @@
+import{Z as e,mi as t}from"./index-BQWrXw4X.js";import{RunList as n}from"./RunList-CsRO9-YC.js";var r=t();function i(){return r.jsx(e,{title:`Runs`,fill:!0,children:r.jsx(n,{})})}export{i as default};

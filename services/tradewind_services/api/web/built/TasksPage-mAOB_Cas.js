@@ -1,0 +1,1 @@
+import{Z as e,mi as r,tt as n}from"./index-BQWrXw4X.js";import{t}from"./InstanceList-aeWsLEwl.js";var i=r();function a(){return i.jsx(e,{title:`Task instances`,fill:!0,children:i.jsx(t,{empty:i.jsx(n,{title:`No task instances yet`,children:`They appear as soon as a run starts.`})})})}export{a as default};

@@ -1,0 +1,1 @@
+import{S as e,_t as t,br as n,mi as r}from"./index-BQWrXw4X.js";var i=r();function a(){return t().teams}function o(){let[t,r]=n(`team`),o=a();if(o.length<2&&!t)return null;let s=[{value:``,label:`All teams`},...new Set([...o,t].filter(Boolean))];return i.jsx(e,{"aria-label":`Team`,value:t,onChange:r,options:s})}export{a as n,o as t};

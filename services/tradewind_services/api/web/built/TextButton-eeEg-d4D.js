@@ -1,0 +1,1 @@
+import{Gt as e,mi as t}from"./index-BQWrXw4X.js";var n={text:`_text_180u4_1`},r=t();function i({className:t,...i}){return r.jsx(`button`,{type:`button`,...i,className:e(`truncate`,n.text,t)})}export{i as t};

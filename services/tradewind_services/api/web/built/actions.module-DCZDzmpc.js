@@ -1,0 +1,1 @@
+var e={columns:`_columns_1ghjy_1`,options:`_options_1ghjy_7`,preview:`_preview_1ghjy_22`,subject:`_subject_1ghjy_54`,more:`_more_1ghjy_61`,params:`_params_1ghjy_73 _options_1ghjy_7`,json:`_json_1ghjy_85`,progress:`_progress_1ghjy_89`,refusal:`_refusal_1ghjy_93`,bar:`_bar_1ghjy_96`};export{e as t};

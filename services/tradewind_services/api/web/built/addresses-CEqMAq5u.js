@@ -1,0 +1,1 @@
+import{Lr as e}from"./index-BQWrXw4X.js";function t(t){return e([`assets`,t.team,t.name])}var n=e=>`dag:${e}`,r=e=>`asset:${e.team}/${e.name}`;function i(t){return e([`dependencies`],{focus:t})}export{i,r as n,n as r,t};

@@ -1,0 +1,1 @@
+var e={users:`_users_1ivtq_1`,list:`_list_1ivtq_7`,extra:`_extra_1ivtq_17`,dependencies:`_dependencies_1ivtq_23`,index:`_index_1ivtq_29`};export{e as t};

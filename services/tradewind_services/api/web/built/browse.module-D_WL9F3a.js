@@ -1,0 +1,1 @@
+var e={twoLines:`_twoLines_gycgx_1`,backfills:`_backfills_gycgx_13`,range:`_range_gycgx_20`,progress:`_progress_gycgx_27`};export{e as t};

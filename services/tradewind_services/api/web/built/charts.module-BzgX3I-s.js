@@ -1,0 +1,1 @@
+var e={legend:`_legend_194i6_1`,queued:`_queued_194i6_17`,running:`_running_194i6_20`};export{e as t};

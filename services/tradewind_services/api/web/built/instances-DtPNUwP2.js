@@ -1,0 +1,1 @@
+function e(e){let{taskId:t,mapIndex:n,iteration:r}=e;return`${t}${n<0?``:`[${n}]`}${r?` #${r}`:``}`}export{e as t};

@@ -1,0 +1,2 @@
+var e=e=>e.toLocaleString(`en`);function t(t,n,r=`${n}s`){return`${e(t)} ${Number(t)===1?n:r}`}function n(e){let[t=``,...n]=e.split(/\r?\n/),r=n.map(e=>e.search(/\S/)).filter(e=>e>=0).reduce((e,t)=>Math.min(e,t),1/0);return[t.trimStart(),...n.map(e=>e.slice(r))].join(`
+`)}export{n,e as r,t};

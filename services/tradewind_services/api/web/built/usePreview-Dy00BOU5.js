@@ -1,0 +1,1 @@
+import{Xr as e,ft as t}from"./index-BQWrXw4X.js";function n(n,r,i=!0){let{data:a,error:o,isSuccess:s,isPlaceholderData:c}=e({...t(n,r,{keepPrevious:!0,enabled:i}),gcTime:0});return{data:a,error:o,isCurrent:i&&s&&!c}}export{n as t};

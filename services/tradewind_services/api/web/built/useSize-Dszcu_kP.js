@@ -1,0 +1,1 @@
+import{r}from"./rolldown-runtime-BLXQ4ufn.js";import{Ui as t}from"./index-BQWrXw4X.js";var n=r(t(),1);function e(r){let[[t,e],i]=n.useState([0,0]);return n.useLayoutEffect(()=>{let t=r.current;if(!t)return;let n=()=>i([t.clientWidth,t.clientHeight]),e=new ResizeObserver(n);return e.observe(t),n(),()=>e.disconnect()},[r]),{width:t,height:e}}export{e as t};

@@ -1,0 +1,1 @@
+import{ht as e}from"./index-BQWrXw4X.js";import{t}from"./history_service_pb-BwJxVKNU.js";function n(n,r){return e(t.method.getTimeline,{dagId:n,runId:r},{enabled:!!r,live:{stale:e=>e.touches(n,r)}})}export{n as t};
