@@ -1,7 +1,7 @@
 """Reading what the services use. Each call blocks, so it is made in a thread."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -45,19 +45,21 @@ def _usage(pid: int, only_sockets: bool) -> Usage:
     """CPU time includes that of children that have ended."""
     folder = Path(f"/proc/{pid}")
     ticks = _status(pid)[11:15]
-    kilobytes, descriptors = 0, 0
+    sizes, descriptors = Counter[bytes](), 0
     # One that is just ending has only its CPU time left.
     with suppress(OSError):
         for line in (folder / "smaps_rollup").read_bytes().splitlines():
-            # Shared memory is Postgres' cache, which has a fixed size and fills as it is used.
-            if line.startswith((b"Pss:", b"Pss_Shmem:")):
-                kilobytes += int(line.split()[1]) * (1 if line.startswith(b"Pss:") else -1)
+            if line.startswith(b"Pss"):
+                name, kilobytes, _ = line.split()
+                sizes[name] = int(kilobytes) * 1024
         for number in os.listdir(folder / "fd"):
             with suppress(FileNotFoundError):
                 descriptors += not only_sockets or os.readlink(f"{folder}/fd/{number}").startswith(
                     "socket:"
                 )
-    return Usage(sum(map(int, ticks)) / _TICKS_PER_SECOND, kilobytes * 1024 / 1e6, descriptors)
+    # Shared memory is Postgres' cache, which has a fixed size and fills as it is used.
+    size, own_size = sizes[b"Pss:"] - sizes[b"Pss_Shmem:"], sizes[b"Pss_Anon:"]
+    return Usage(sum(map(int, ticks)) / _TICKS_PER_SECOND, size / 1e6, descriptors, own_size / 1e6)
 
 
 class Processes:
@@ -91,7 +93,7 @@ class Processes:
 
 
 def _total(pids: list[int], only_sockets: bool) -> Usage:
-    each = [Usage(0, 0, 0)]
+    each = [Usage(0, 0, 0, 0)]
     for pid in pids:
         with suppress(OSError, IndexError):
             each.append(_usage(pid, only_sockets))
@@ -122,7 +124,7 @@ class Metrics:
         if values.keys() != set(_METRICS):
             raise LoadTestError(f"{url} is not the /metrics of a service.")
         cpu_seconds, size, descriptors = (values[name] for name in _METRICS)
-        return Usage(cpu_seconds, size / 1e6, int(descriptors))
+        return Usage(cpu_seconds, size / 1e6, int(descriptors), size / 1e6)
 
 
 def database_totals(connection: Connection, with_statements: bool) -> dict[str, float]:

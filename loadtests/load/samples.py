@@ -59,6 +59,8 @@ class Usage(NamedTuple):
     cpu_seconds: float
     megabytes: float
     descriptors: int
+    # Without files' pages, whose share moves as other programs with the same libraries come and go.
+    own_megabytes: float
 
 
 class Reading(NamedTuple):

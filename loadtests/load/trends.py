@@ -61,7 +61,7 @@ def _candidates(samples: Samples) -> Iterator[tuple[str, Series, int, float, Tol
         if service not in OWN_PROCESSES:
             memory, descriptors = Series(), Series()
             for reading in samples.readings:
-                memory.add(reading.at, reading.usage[service].megabytes)
+                memory.add(reading.at, reading.usage[service].own_megabytes)
                 descriptors.add(reading.at, reading.usage[service].descriptors)
             yield f"{service} memory", memory, 50, 1, MEMORY
             yield f"{service} descriptors", descriptors, 50, 1, DESCRIPTORS

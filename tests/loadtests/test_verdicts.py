@@ -77,9 +77,10 @@ def soak_faults(*, memory=0, descriptors=0, latency=0, kept=50, every=1):
     samples = Samples(measured=Phase(0, 1800, 1), runs_ended=1800, extras={"runs_kept": kept})
     for at in range(1801):
         noise = chance.uniform(0.95, 1.05) * (5 if 1500 < at < 1600 else 1) * min(at / 300, 1)
-        used = Usage(
-            at, 100 * noise + memory * at / 1800, int(30 * noise + descriptors * at / 1800)
-        )
+        own = 100 * noise + memory * at / 1800
+        # Other programs that shared its libraries end meanwhile.
+        share_of_files = 10 + 20 * at / 1800
+        used = Usage(at, own + share_of_files, int(30 * noise + descriptors * at / 1800), own)
         samples.readings.append(Reading(at, {"api": used}, {}))
         samples.latencies[Latency.WHOLE_RUN].add(at, 0.1 * noise + latency * at / 1800)
     samples.starts.extend(range(0, 1800, every))
