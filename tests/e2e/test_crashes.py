@@ -123,7 +123,10 @@ def test_an_executor_that_hangs_past_its_lease_loses_its_attempts_to_the_watchdo
     start_locking(fresh, tmp_path, env={"TRADEWIND_ATTEMPT_LEASE_SECONDS": "3"})
     run = hold_locks(fresh, tmp_path)
     executor = psutil.Process(fresh.pid_of("executor"))
-    holders = [each for each in executor.children(recursive=True) if each.name() == "flock"]
+    family = executor.children(recursive=True)
+    # This passes over one that ends meanwhile, as each `sleep` does.
+    named = psutil.process_iter(["name"])
+    holders = [each for each in named if each.info["name"] == "flock" and each in family]
     executor.suspend()
     try:
         eventually(lambda: any(attempt.outcome == "lost" for attempt in fresh.attempts(run)))
