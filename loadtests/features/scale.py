@@ -11,6 +11,8 @@ from tradewind.client import Client
 from tradewind.v1 import resources_pb2 as pb
 
 _SIZES = (1_000, 10_000)
+# The last triggers start, and write to their logs, after their tasks are deferred.
+_SETTLING_SECONDS = 10
 _DAGS = """
 from datetime import datetime, timedelta, timezone
 
@@ -57,6 +59,7 @@ def _defer_sensors(client: Client, size: int) -> None:
         if pb.TASK_STATE_FAILED in states:
             raise LoadTestError("A sensor failed.")
         deferred = states.count(pb.TASK_STATE_DEFERRED)
+    time.sleep(_SETTLING_SECONDS)
 
 
 def main() -> None:
