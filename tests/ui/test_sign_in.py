@@ -39,9 +39,9 @@ def test_a_password_leads_back_to_the_address_and_a_revoked_session_to_the_form(
 
 
 def test_no_other_site_can_frame_a_page(admin, demo, faults):
-    with serving(
-        Response(f'<iframe src="{demo.url}/dags"></iframe>', mimetype="text/html")
-    ) as site:
+    # Without an icon of its own, the browser would ask for one once the site is gone.
+    page = f'<link rel="icon" href="data:,"><iframe src="{demo.url}/dags"></iframe>'
+    with serving(Response(page, mimetype="text/html")) as site:
         admin.goto(site)
     assert admin.frames[1].url == "chrome-error://chromewebdata/"
     assert any("frame-ancestors 'none'" in fault for fault in faults)
