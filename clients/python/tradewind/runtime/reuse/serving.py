@@ -45,7 +45,8 @@ class ReusedProcess:
         with suppress(ConnectionError):
             while self._run(job):
                 self._is_first = False
-                # While the result is on its way.
+                # While the result is on its way. The supervisor may be waiting for this core.
+                os.sched_yield()
                 is_fit = _succeeds(self._put_back, job)
                 job = self._link.next_job()
                 if not is_fit:
