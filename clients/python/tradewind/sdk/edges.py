@@ -22,12 +22,14 @@ class CycleError(AirflowDagCycleException):
 class Edges:
     def __init__(self) -> None:
         self.labels: dict[tuple[str, str], str] = {}
-        self._noted: list[tuple[list[Task], list[Task], int]] = []
+        self._noted: list[tuple[Sequence[Task], Sequence[Task], int]] = []
         self._applied = 0
         self._upstream: defaultdict[str, set[str]] = defaultdict(set)
         self._downstream: defaultdict[str, set[str]] = defaultdict(set)
 
-    def add(self, sources: list["Task"], targets: list["Task"], label: str | None = None) -> None:
+    def add(
+        self, sources: Sequence["Task"], targets: Sequence["Task"], label: str | None = None
+    ) -> None:
         self._noted.append((sources, targets, scope.current_line() if scope.current_line else 0))
         if label:
             for source, target in product(sources, targets):

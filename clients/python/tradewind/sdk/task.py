@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pendulum import DateTime
 
@@ -12,7 +12,7 @@ from tradewind.limits import MAX_ID_LENGTH
 from tradewind.rules import is_airflow_3
 from tradewind.sdk import scope, timezone
 from tradewind.sdk.configuration import conf
-from tradewind.sdk.graph import Node, Nodes
+from tradewind.sdk.graph import Node, Nodes, add_edges, connect
 from tradewind.sdk.ids import validate_key
 from tradewind.sdk.params import ParamsDict
 from tradewind.sdk.setup_teardown import SetupTeardownBlock
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from tradewind.sdk.loops import LoopTaskGroup
     from tradewind.sdk.mapping import MappedTaskGroup
     from tradewind.sdk.task_group import TaskGroup
+
+_Other = TypeVar("_Other")
 
 
 def inherited_defaults(kwargs: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -149,10 +151,18 @@ class Task(Node):
         if dag := scope.dag_of(dag, group):
             dag.place(self, group or dag.open_group)
 
+    def __rshift__(self, other: _Other) -> _Other:
+        # Most edges join two tasks of one DAG, and `connect` would take thrice as long to see that.
+        if isinstance(other, Task) and (dag := self._dag) and other._dag is dag:
+            dag.edges.add((self,), (other,))
+        else:
+            connect(self, other)
+        return other
+
     def set_xcomargs_dependencies(self) -> None:
         """Depend on every task whose output is among this one's arguments."""
         if references := find_references(self._templated_inputs()):
-            self.set_upstream([reference.operator for reference in references])
+            add_edges([reference.operator for reference in references], [self])
 
     def _templated_inputs(self) -> list[Any]:
         """The values in which other tasks' outputs and templates may stand."""
