@@ -42,7 +42,8 @@ type Client struct {
 	options Options
 	servers []*grpc.ClientConn
 	// Calls go to one server until it is left for the next.
-	turn atomic.Uint32
+	turn   atomic.Uint32
+	closed atomic.Bool
 }
 
 // NewClient takes HOST:PORT, or several of those separated by commas. It does not wait for a server.
@@ -69,6 +70,7 @@ func NewClient(address string, options Options) (*Client, error) {
 
 // Close ends the connections, and the calls on them.
 func (c *Client) Close() (err error) {
+	c.closed.Store(true)
 	for _, server := range c.servers {
 		if failure := server.Close(); failure != nil {
 			err = failure

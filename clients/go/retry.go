@@ -43,7 +43,8 @@ func (o *outage) rideOut(ctx context.Context, err error, turn uint32) error {
 		return err
 	}
 	failure := explain(s)
-	if failure.Code == codes.Unavailable {
+	// A server that stops, or is swamped, cancels the calls that it has not begun.
+	if failure.Code == codes.Unavailable || failure.Code == codes.Canceled && !o.client.closed.Load() {
 		// Many calls that fail together make one move.
 		o.client.turn.CompareAndSwap(turn, turn+1)
 	} else if failure.Reason != "RATE_LIMITED" {

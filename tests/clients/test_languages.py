@@ -215,11 +215,11 @@ def test_a_bad_address_is_refused(driver, address):
 def test_retries_keep_one_request_id_and_wait_as_told(driver, script):
     limited = Refusal("RESOURCE_EXHAUSTED", "Too many.", reason="RATE_LIMITED", retry_after=0.3)
     done = runs.TriggerRunResponse(run=RUN)
-    script.answers["TriggerRun"] = [AWAY, limited, done, done]
+    script.answers["TriggerRun"] = [AWAY, limited, Refusal("CANCELLED", "Swamped."), done, done]
     driver.ask("trigger", "d", "{}")
     driver.ask("trigger", "d", "{}")
     *tries, other = (request.request_id for request in script.requests["TriggerRun"])
-    assert tries[0] and tries == [tries[0]] * 3 and other != tries[0]
+    assert tries[0] and tries == [tries[0]] * 4 and other != tries[0]
     times = script.times["TriggerRun"]
     assert times[2] - times[1] >= 0.3
     assert {each["authorization"] for each in script.headers["TriggerRun"]} == {"Bearer secret"}

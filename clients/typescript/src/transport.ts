@@ -129,7 +129,8 @@ export class RetryingTransport implements Transport {
       signal?.throwIfAborted();
       if (!(error instanceof ConnectError)) throw error;
       const failure = explain(error);
-      if (failure.code === Code.Unavailable) this.#servers.leave(turn);
+      // A server that stops, or is swamped, cancels the calls that it has not begun.
+      if ([Code.Unavailable, Code.Canceled].includes(failure.code)) this.#servers.leave(turn);
       else if (failure.reason !== "RATE_LIMITED") throw failure;
       deadline ??= performance.now() + patienceMs;
       const waitMs = failure.retryAfterMs + (pauseMs * (1 + Math.random())) / 2;

@@ -74,6 +74,7 @@ class Calls:
         """
         self.address, self.team = address, team
         self._token, self._may_return = token, may_return
+        self._is_closed = False
         trusted = Path(ca_file) if ca_file else None
         self._servers = Servers(address, lambda one: self._open_channel(one, trusted))
         # For the generated stubs, whose methods `call` and `pages` take.
@@ -102,6 +103,7 @@ class Calls:
         return (("authorization", f"Bearer {token}"),) if token else ()
 
     async def close(self) -> None:
+        self._is_closed = True
         for channel in self._servers.channels:
             await self._transport.result(channel.close())
 
@@ -178,7 +180,11 @@ class Outage:
     async def ride_out(self, error: grpc.RpcError) -> None:
         """Return when it is time to try again, or raise the error as a `ClientError`."""
         calls, failure = self._calls, self._explain(error)
-        if failure.code != "UNAVAILABLE" and failure.reason != Reason.RATE_LIMITED:
+        # A server that stops, or is swamped, cancels the calls that it has not begun.
+        is_away = failure.code == "UNAVAILABLE" or (
+            failure.code == "CANCELLED" and not calls._is_closed
+        )
+        if not is_away and failure.reason != Reason.RATE_LIMITED:
             raise failure from None
         if not calls._may_return():
             raise error_for(failure.code, "Tradewind has stopped.") from None
@@ -186,7 +192,7 @@ class Outage:
         pause = (failure.retry_after or 0) + self._pause * _JITTER.uniform(0.5, 1)
         if time.monotonic() + pause > self._deadline:
             raise failure from None
-        if failure.code == "UNAVAILABLE":
+        if is_away:
             calls._servers.leave(self._turn)
         await calls._transport.sleep(pause)
         self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)

@@ -1,5 +1,6 @@
 package tradewind.client;
 
+import io.grpc.Context;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import java.time.Duration;
@@ -27,7 +28,10 @@ final class Outage {
       throw new TradewindException(Status.CANCELLED, "The client is closed.");
     }
     var failure = new TradewindException(error);
-    if (failure.code() == Status.Code.UNAVAILABLE) {
+    // A server that stops, or is swamped, cancels the calls that it has not begun.
+    boolean isGivenUp = Thread.currentThread().isInterrupted() || Context.current().isCancelled();
+    if (failure.code() == Status.Code.UNAVAILABLE
+        || (failure.code() == Status.Code.CANCELLED && !isGivenUp)) {
       servers.leave(turn);
     } else if (!failure.reason().equals("RATE_LIMITED")) {
       throw failure;
