@@ -108,7 +108,7 @@ def connect(
             for other in _each(upstream):
                 node._note_relative(other, True, by_downstream)
     if sources and targets:
-        add_edges(sources, targets, label.label if label else None)
+        _add_edges(sources, targets, label.label if label else None)
 
 
 def _each(nodes: Any) -> Sequence[Any]:
@@ -124,7 +124,7 @@ def _checked(node: object) -> Node:
     )
 
 
-def add_edges(sources: list["Task"], targets: list["Task"], label: str | None = None) -> None:
+def _add_edges(sources: list["Task"], targets: list["Task"], label: str | None) -> None:
     tasks = sources + targets
     dag = sources[0]._dag or next((task._dag for task in tasks if task._dag), None)
     if dag is None:

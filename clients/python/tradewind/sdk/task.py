@@ -12,7 +12,7 @@ from tradewind.limits import MAX_ID_LENGTH
 from tradewind.rules import is_airflow_3
 from tradewind.sdk import scope, timezone
 from tradewind.sdk.configuration import conf
-from tradewind.sdk.graph import Node, Nodes, add_edges, connect
+from tradewind.sdk.graph import Node, Nodes, connect
 from tradewind.sdk.ids import validate_key
 from tradewind.sdk.params import ParamsDict
 from tradewind.sdk.setup_teardown import SetupTeardownBlock
@@ -162,7 +162,7 @@ class Task(Node):
     def set_xcomargs_dependencies(self) -> None:
         """Depend on every task whose output is among this one's arguments."""
         if references := find_references(self._templated_inputs()):
-            add_edges([reference.operator for reference in references], [self])
+            self.set_upstream([reference.operator for reference in references])
 
     def _templated_inputs(self) -> list[Any]:
         """The values in which other tasks' outputs and templates may stand."""
