@@ -16,7 +16,7 @@ from loadtests.bench.on_libraries import run_dagster, run_dbos, run_prefect
 from loadtests.bench.on_tradewind import run_apart, run_tradewind
 from loadtests.bench.report import print_summary, summarize
 from loadtests.bench.timing import Allowance, time_engine
-from loadtests.bench.workloads import WORKLOADS, Workload
+from loadtests.bench.workloads import ON_EVERY_ENGINE, WORKLOADS, Workload
 from loadtests.errors import reporting_failures
 from tradewind.cli.output import WRONG_USAGE, Format, fail, print_data
 from tradewind.isolation import Isolation
@@ -27,7 +27,7 @@ _ENOUGH_SECONDS = 10
 Names = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="WORKLOAD", help=f"Any of {', '.join(WORKLOADS)}; all but heavy by default."
+        metavar="WORKLOAD", help=f"Any of {', '.join(WORKLOADS)}; the first three by default."
     ),
 ]
 Repeat = Annotated[int, typer.Option(min=1, help="Report the median of this many runs.")]
@@ -39,9 +39,7 @@ def _workloads(names: Sequence[str] | None) -> list[Workload]:
     if unknown := set(names or ()) - WORKLOADS.keys():
         choices = ", ".join(WORKLOADS)
         fail(f"No workload is named {min(unknown)}. Choose from {choices}.", WRONG_USAGE)
-    return [
-        each for name, each in WORKLOADS.items() if (name in names if names else not each.imports)
-    ]
+    return [each for name, each in WORKLOADS.items() if name in (names or ON_EVERY_ENGINE)]
 
 
 def _compare(
@@ -126,7 +124,7 @@ def peers(
     if unknown := chosen.keys() - venvs.REQUIREMENTS.keys():
         choices = ", ".join(venvs.REQUIREMENTS)
         fail(f"No peer is named {min(unknown)}. Choose from {choices}.", WRONG_USAGE)
-    if any(each.imports for each in workloads):
+    if any(each.name not in ON_EVERY_ENGINE for each in workloads):
         fail("Only Airflow can run that workload: use `bench --airflow`.", WRONG_USAGE)
     with reporting_failures():
         others = [

@@ -5,7 +5,7 @@ from an engine's own books. A new shape is one more entry in `WORKLOADS`.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -20,14 +20,16 @@ from datetime import datetime
 from airflow import DAG
 from airflow.operators.python import PythonOperator
 {imports}
+TRACE, DAG_ID = {trace!r}, {dag_id!r}
+
 
 def mark(name):
-    with open({trace!r}, "a") as trace:
-        trace.write(f"{dag_id} {{name}} {{os.getpid()}} {{time.time()}}\\n")
+    with open(TRACE, "a") as trace:
+        trace.write(f"{{DAG_ID}} {{name}} {{os.getpid()}} {{time.time()}}\\n")
 
 
 with DAG(
-    {dag_id!r},
+    DAG_ID,
     start_date=datetime(2024, 1, 1),
     schedule=None,
     max_active_tasks=32,
@@ -35,7 +37,7 @@ with DAG(
     is_paused_upon_creation=False,
 ):
     tasks = [
-        PythonOperator(task_id=f"t{{i}}", python_callable=mark, op_args=[f"t{{i}}"])
+        {task}
         for i in range({tasks})
     ]
     {wiring}
@@ -46,6 +48,13 @@ import pandas
 from airflow.providers.amazon.aws.hooks.s3 import S3Hook
 from airflow.providers.amazon.aws.operators.s3 import S3CreateObjectOperator
 """
+# Each makes task number `i`.
+_PYTHON = 'PythonOperator(task_id=f"t{i}", python_callable=mark, op_args=[f"t{i}"])'
+_TASKFLOW = 'task(mark, task_id=f"t{i}")(f"t{i}")'
+_BASH = (
+    'BashOperator(task_id=f"t{i}", bash_command='
+    """f'echo {DAG_ID} t{i} $PPID ${{EPOCHREALTIME/,/.}} >> "{TRACE}"')"""
+)
 
 
 @dataclass(frozen=True)
@@ -73,8 +82,8 @@ class Workload:
     tasks: int
     shape: Shape
     figure: Literal["gap_p50_ms", "tasks_per_s"]
-    # Libraries that its file imports. Both engines must have them, so it runs only when named.
     imports: str = ""
+    task: str = _PYTHON
     queue: str = ""
 
     @property
@@ -94,17 +103,28 @@ class Workload:
                 tasks=self.tasks,
                 wiring=self.shape.wiring,
                 imports=self.imports,
+                task=self.task,
                 default_args={"queue": self.queue} if self.queue else {},
             )
             (folder / f"{dag_id}.py").write_text(source)
 
 
+_FAN = Workload("fan", dags=1, tasks=302, shape=FAN, figure="tasks_per_s")
+# The others run only when named, and only beside Airflow.
+ON_EVERY_ENGINE = ("chain", "fan", "many")
 WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("chain", dags=1, tasks=40, shape=LINE, figure="gap_p50_ms"),
-        Workload("fan", dags=1, tasks=302, shape=FAN, figure="tasks_per_s"),
+        _FAN,
         Workload("many", dags=100, tasks=10, shape=LINE, figure="tasks_per_s"),
         Workload("heavy", dags=1, tasks=40, shape=LINE, figure="gap_p50_ms", imports=_HEAVY),
+        replace(_FAN, name="wide", tasks=1002),
+        replace(
+            _FAN, name="taskflow", imports="from airflow.decorators import task", task=_TASKFLOW
+        ),
+        replace(
+            _FAN, name="bash", imports="from airflow.operators.bash import BashOperator", task=_BASH
+        ),
     )
 }

@@ -1,14 +1,19 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from loadtests.bench.on_tradewind import run_tradewind
 from loadtests.bench.report import Results, summarize
+from loadtests.bench.timing import Allowance, time_engine
 from loadtests.bench.trace import Mark, Measurement, measure
-from loadtests.bench.workloads import FAN, Workload
+from loadtests.bench.workloads import FAN, WORKLOADS, Workload
 from loadtests.errors import LoadTestError
+from tradewind.isolation import Isolation
 
 SMALL = Workload("small", dags=1, tasks=4, shape=FAN, figure="tasks_per_s")
 
@@ -53,6 +58,12 @@ def test_the_command_runs_a_workload():
     [runs] = result["workloads"]["chain"]["runs"].values()
     assert [run["tasks"] for run in runs] == [40, 40]
     assert result["forks_per_s"] > 0
+
+
+def test_a_task_leaves_its_mark_however_it_is_written():
+    workloads = [replace(WORKLOADS[name], tasks=4) for name in ("taskflow", "bash")]
+    results = time_engine(partial(run_tradewind, Isolation.FRESH), workloads, Allowance(1, 60))
+    assert [run.tasks for [run] in results.runs.values()] == [4, 4]
 
 
 def test_an_engine_that_is_to_reuse_processes_is_held_to_that():
