@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import given, settings, strategies
-from jinja2 import TemplateError
+from jinja2 import Environment, TemplateError
 
 from tradewind import wire
 from tradewind.internal.v1.attempt_pb2 import OUTCOME_FAILED
@@ -74,10 +74,11 @@ PIECES = [
     *("{{ ds }}", "{{ds}}", "{{ params.a }}", "{{ params.items }}", "{{ params.nested.b }}"),
     *("{{ params.gone }}", "{{ params.gone.more }}", "{{ params.__class__ }}", "{{ ts }}"),
     *("{{ none }}", "{{ ds | upper }}", "{{- ds }}", "{# ds #}", "{", "}", "\n", "\r\n", " é"),
+    *("${HOME}", '{"a": {"b": 1}}', "%", "#", "{% if ds %}a{% endif %}", "\r", "\x0c"),
 ]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=1000, derandomize=True, deadline=None)
 @given(strategies.lists(strategies.sampled_from(PIECES), max_size=4).map("".join))
 def test_the_short_cut_for_names_agrees_with_jinja(text):
     task, context = Templater(), {"ds": "{{ x }}\n", "params": {"a": None, "nested": {"b": [1]}}}
@@ -89,3 +90,12 @@ def test_the_short_cut_for_names_agrees_with_jinja(text):
             return repr(error)
 
     assert outcome(None) == outcome(task.get_template_env())
+
+
+def test_an_operator_may_have_delimiters_of_its_own():
+    class Angled(Templater):
+        def get_template_env(self, dag=None):
+            return Environment(variable_start_string="<<", variable_end_string=">>")
+
+    assert Angled().render_template("<< ds >> {{ ds }}", {"ds": "a"}) == "a {{ ds }}"
+    assert Angled().render_template("<< ds >>", {"ds": "a"}) == "a"

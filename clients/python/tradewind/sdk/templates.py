@@ -82,6 +82,8 @@ class _Sandbox(SandboxedEnvironment):
 
 
 _LOOKUPS = _Sandbox(undefined=jinja2.StrictUndefined)
+# A lone brace, as in `${HOME}` or in JSON, means nothing to Jinja.
+_MARKUP = re.compile(r"\{[{%#]|\r")
 _DOTTED_NAME = re.compile(r"\{\{ *([a-z_]+(?:\.[A-Za-z_][A-Za-z0-9_]*)*) *\}\}")
 
 
@@ -245,7 +247,7 @@ class Templater(LoggingMixin):
             template = self._load_template_file(text, self._jinja_environment(given))
         elif given is None and self._is_plain_text(text):
             # Jinja gives a plain `str` for an enum's member too.
-            return str(text)
+            return str(text).removesuffix("\n")
         elif given is None and (filled := self._fill_in_names(text, context)) is not None:
             self._was_templated = True
             return filled
@@ -268,11 +270,12 @@ class Templater(LoggingMixin):
         return bool(self.template_ext) and text.endswith(tuple(self.template_ext))
 
     def _is_plain_text(self, text: str) -> bool:
-        """Jinja would give this text back as it is."""
+        """Jinja would give this text back as it is, but for a last line feed."""
         dag = self._dag
         if self._renders_natively(dag) or (dag and dag.jinja_environment_kwargs):
             return False
-        return not ("{" in text or "\r" in text or text.endswith("\n"))
+        is_usual = type(self).get_template_env is Templater.get_template_env
+        return is_usual and not _MARKUP.search(text)
 
     def _fill_in_names(self, text: str, context: Any) -> str | None:
         """What Jinja would make of text that has only the likes of `{{ ds }}` and `{{ ti.pid }}`.
@@ -280,9 +283,9 @@ class Templater(LoggingMixin):
         Compiling it would cost half as much as all the rest of a short attempt. None leaves the
         text to Jinja, which also words every error.
         """
-        parts = _DOTTED_NAME.split(text)
-        is_usual = type(self).get_template_env is Templater.get_template_env
-        if not (is_usual and self._is_plain_text("x".join(parts[::2]))):
+        parts = _DOTTED_NAME.split(text.removesuffix("\n"))
+        # A brace just before a name would begin the markup sooner.
+        if not self._is_plain_text("{x".join(parts[::2])):
             return None
         try:
             for index in range(1, len(parts), 2):
