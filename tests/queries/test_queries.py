@@ -240,7 +240,8 @@ def test_a_crash_never_runs_a_statement_twice(world, service, code):
     sql = f"SELECT nextval('{service}'), pg_sleep(500)"
     request = RunQueryRequest(conn_id="db", sql=sql, allow_writes=True, request_id=service)
     run = QueryServiceStub(world.client.channel).RunQuery
-    eventually(lambda: list(world.client.list_executors()))
+    # A new leader also lists the executors that have not dialled it yet.
+    eventually(lambda: any(each.in_touch for each in world.client.list_executors()))
     with ThreadPoolExecutor() as pool:
         call = pool.submit(refusal, world.client.call, run, request)
         eventually(lambda: sleepers(world) == 1)
