@@ -152,7 +152,7 @@ class Task(Node):
             dag.place(self, group or dag.open_group)
 
     def __rshift__(self, other: _Other) -> _Other:
-        # Most edges join two tasks of one DAG, and `connect` would take thrice as long to see that.
+        # Most edges join two tasks of one DAG, and every attempt declares them all again.
         if isinstance(other, Task) and (dag := self._dag) and other._dag is dag:
             dag.edges.add((self,), (other,))
         else:

@@ -271,21 +271,16 @@ def find_references(value: Any) -> list[PlainXComArg]:
     seen: set[int] = set()
     pending = [value]
     for each in pending:
-        if each is None or (kind := type(each)) is str or (key := id(each)) in seen:
+        if each is None or isinstance(each, _LEAVES) or (key := id(each)) in seen:
             continue
         seen.add(key)
-        # The usual types first: `isinstance` is slow to say no.
-        if kind is PlainXComArg:
-            found.append(each)
-        elif kind is dict:
-            pending += each.values()
-        elif isinstance(each, _COLLECTIONS):
+        if isinstance(each, _COLLECTIONS):
             pending += each
         elif isinstance(each, Resolvable):
             found += each.references()
         elif isinstance(each, dict):
             pending += each.values()
-        elif not isinstance(each, _LEAVES):
+        else:
             fields = getattr(each, "template_fields", None) or ()
             pending += [getattr(each, name, None) for name in fields]
     return found
